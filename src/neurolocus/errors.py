@@ -1,0 +1,36 @@
+"""The exceptions that neurolocus raises on purpose."""
+
+from collections.abc import Iterable
+
+
+class NeurolocusError(Exception):
+    """Base class. The message names the cause and, where there is one, the remedy."""
+
+
+class InputError(NeurolocusError, ValueError):
+    """The files, the table or the options cannot support what was asked."""
+
+
+class ConvergenceError(NeurolocusError, ArithmeticError):
+    """A solver could not reach its stopping criterion."""
+
+
+def listing(items: Iterable[object], limit: int = 8) -> str:
+    """Quote items for a message: ``'a', 'b' and 3 more``."""
+    quoted = [f"'{item}'" for item in items]
+    if len(quoted) > limit:
+        return f"{', '.join(quoted[:limit])} and {len(quoted) - limit} more"
+    return ", ".join(quoted) or "none"
+
+
+def require_choice(option: str, value: object, allowed: Iterable[object]) -> None:
+    """Refuse a value that is not one of those allowed."""
+    allowed = list(allowed)
+    if value not in allowed:
+        raise InputError(f"--{option} is '{value}'; choose from {listing(allowed, 30)}.")
+
+
+def require_at_least(option: str, value: float, least: float) -> None:
+    """Refuse a number that is too small, or NaN."""
+    if not value >= least:
+        raise InputError(f"--{option} must be at least {least}; it is {value}.")

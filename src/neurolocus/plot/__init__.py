@@ -1,0 +1,1 @@
+"""Arrays and geometry in, a figure out. Nothing here knows a method."""

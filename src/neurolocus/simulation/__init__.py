@@ -1,0 +1,1 @@
+"""Data with planted effects, for demos, tests and benchmarks."""

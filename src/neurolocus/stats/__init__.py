@@ -1,0 +1,1 @@
+"""Designs, relabellings, folds and p-values."""
