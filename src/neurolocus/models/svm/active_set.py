@@ -1,56 +1,55 @@
 """An exact float64 active-set method for the problems that ADMM leaves open.
 
 The dual is: minimise |X'b|^2 / 2 - y'b, with sum(b) = 0 and each b_i between 0 and y_i C_i. The
-method keeps b feasible and a basis of scans that may move. It takes Newton steps on the basis,
-drops a scan that meets a bound, and adds the scan that most violates the optimality conditions.
+method keeps b feasible, and a basis of scans whose duals may move. It takes Newton steps on the
+basis, drops a scan that meets a bound, and adds the scan that is furthest from optimal.
 """
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from neurolocus.models.svm import cholesky
+from neurolocus.models.svm.cholesky import Array, add_row, dot_row
+
 Indices = NDArray[np.intp]
 
 #: The largest violation of the optimality conditions, in units of the margin.
-TOLERANCE = 1e-9
-#: Added to the Newton matrix, relative to its diagonal. Where the basis is linearly dependent
-#: the step then runs along the flat direction to a bound. The gradient is not changed, so
-#: neither is the solution.
-_DAMPING = 1e-12
-#: A dual this close to a bound, relative to the largest dual, is at the bound.
-_AT_BOUND = 1e-10
-_REORDER = {"reassoc", "contract"}
+_TOLERANCE = 1e-9
+#: A dual this close to a bound, relative to the largest dual, is on it. Balanced class weights
+#: have equal totals only up to rounding, and the remainder must not decide the intercept.
+_ON_BOUND = 1e-10
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def finish(x: Array, costs: Array, duals: Array, max_steps: int) -> tuple[Array, NDArray[np.bool_]]:
-    """Solve each row of `costs`, starting from that row of `duals`, which is overwritten.
+def finish(x: Array, costs: Array, duals: Array, max_steps: int) -> tuple[Array, Array]:
+    """Solve each row of `costs` for centred features `x`, and return weights and intercepts.
 
-    `x` is centred. Returns the intercepts, and which problems converged.
+    Each row of `duals` is a start within the box, and is overwritten with the solution. The
+    intercept is NaN where `max_steps` were not enough.
     """
     n_train, n_features = x.shape
     columns = np.empty((n_features, n_train))
-    spread = 0.0
+    squares = 0.0
     for i in range(n_train):
         for k in range(n_features):
             columns[k, i] = x[i, k]
-            spread += x[i, k] ** 2 / n_train
+            squares += x[i, k] * x[i, k]
+    offset = squares / n_train if squares > 0 else 1.0
+    # At most n_features + 1 scans are independent; one more may be on its way in.
     capacity = min(n_train, n_features + 2)
     factor = np.empty((capacity, capacity))
-    intercepts = np.zeros(len(costs))
-    converged = np.zeros(len(costs), np.bool_)
+    weights, intercepts = np.zeros((len(costs), n_features)), np.empty(len(costs))
     for p in range(len(costs)):
-        _balance(costs[p], duals[p])
-        intercepts[p], converged[p] = _solve(
-            x, columns, spread if spread > 0 else 1.0, costs[p], duals[p], factor, max_steps
-        )
-    return intercepts, converged
+        cost, b = costs[p], duals[p]
+        _balance(cost, b)
+        intercepts[p] = _solve(x, columns, offset, factor, cost, b, weights[p], max_steps)
+    return weights, intercepts
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(nogil=True)
 def _balance(cost: Array, b: Array) -> None:
-    """Make sum(b) = 0 within the box, moving scans off their bounds only if that is not enough."""
+    """Make sum(b) = 0 within the box, moving scans off their bounds only if the rest cannot."""
     excess = 0.0
     for i in range(len(b)):
         excess += b[i]
@@ -62,49 +61,38 @@ def _balance(cost: Array, b: Array) -> None:
                 b[i] = moved
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(nogil=True, error_model="numpy")
 def _solve(
-    x: Array, columns: Array, spread: float, cost: Array, b: Array, factor: Array, max_steps: int
-) -> tuple[float, bool]:
-    n_train, n_features = x.shape
+    x: Array,
+    columns: Array,
+    offset: float,
+    factor: Array,
+    cost: Array,
+    b: Array,
+    w: Array,
+    max_steps: int,
+) -> float:
+    """Take b to the optimum and w, from zero, to X'b. Return the intercept, or NaN."""
     capacity = len(factor)
     basis = np.empty(capacity, np.intp)
-    step, level = np.empty(capacity), np.empty(capacity)
-    gap = np.empty(n_train)  # y - Xw: the intercept that would put each scan on its margin
-    w = np.zeros(n_features)
-    size = 0
-    for i in range(n_train):
-        _add_row(w, b[i], x, i, 0, n_features)
-        if b[i] != 0 and b[i] != cost[i] and size < capacity - 1:
-            _append(x, spread, factor, basis, size, i, step)
-            size += 1
+    step, work, gap = np.empty(capacity), np.empty(capacity), np.empty(len(x))
+    size = np.intp(0)
+    for i in range(len(x)):
+        if b[i] != 0:
+            add_row(w, b[i], x, i)
+            if b[i] != cost[i] and size < capacity - 1:
+                _enter(x, offset, factor, basis, size, i, work)
+                size += 1
 
     intercept = 0.0
     for _ in range(max_steps):
         worst = 0.0
         for k in range(size):
-            step[k] = np.sign(cost[basis[k]]) - _dot_row(x, basis[k], w) - intercept
+            step[k] = (1.0 if cost[basis[k]] > 0 else -1.0) - dot_row(x, basis[k], w) - intercept
             worst = max(worst, abs(step[k]))
 
-        if worst > TOLERANCE / 2:
-            # G step + shift = gradient, with the shift of the intercept keeping sum(step) = 0.
-            for k in range(size):
-                level[k] = 1.0
-            _forward(factor, size, step)
-            _forward(factor, size, level)
-            along, norm = 0.0, 0.0
-            for k in range(size):
-                along += step[k] * level[k]
-                norm += level[k] ** 2
-            shift = along / norm
-            for k in range(size):
-                step[k] -= shift * level[k]
-            _backward(factor, size, step)
-            # Rounding must not move a lone scan, or let the sum drift.
-            step[0] = 0.0
-            for k in range(1, size):
-                step[0] -= step[k]
-
+        if worst > _TOLERANCE / 4:
+            shift = _newton(factor, size, step, work)
             length, blocker, stop = 1.0, -1, 0.0
             for k in range(size):
                 i = basis[k]
@@ -113,102 +101,87 @@ def _solve(
                     length, blocker, stop = abs((limit - b[i]) / step[k]), k, limit
             for k in range(size):
                 b[basis[k]] += length * step[k]
-                _add_row(w, length * step[k], x, basis[k], 0, n_features)
+                add_row(w, length * step[k], x, basis[k])
             intercept += length * shift
             if blocker >= 0:
                 b[basis[blocker]] = stop
-                _remove(factor, basis, size, blocker)
+                cholesky.remove(factor, size, blocker)
                 size -= 1
+                for k in range(blocker, size):
+                    basis[k] = basis[k + 1]
             continue
 
-        largest = 0.0
-        for i in range(n_train):
-            gap[i] = np.sign(cost[i])
-            largest = max(largest, abs(b[i]))
-        for k in range(n_features):
-            _add_row(gap, -w[k], columns, k, 0, n_train)
-        # A dual that can rise needs intercept >= gap, and one that can fall intercept <= gap.
-        low, high, rising, falling = -np.inf, np.inf, -1, -1
-        for i in range(n_train):
-            if gap[i] > low and max(cost[i], 0.0) - b[i] > _AT_BOUND * largest:
-                low, rising = gap[i], i
-            if gap[i] < high and b[i] - min(cost[i], 0.0) > _AT_BOUND * largest:
-                high, falling = gap[i], i
-        if low - high <= 2 * TOLERANCE:
-            return (low + high) / 2, True
-        if size == capacity:
-            size -= 1
-        entering = rising if low - intercept > intercept - high else falling
-        _append(x, spread, factor, basis, size, entering, step)
+        low, high, rising, falling = _intercept_range(columns, cost, b, w, gap)
+        if low - high <= _TOLERANCE:
+            return (low + high) / 2
+        # Ties go to the earlier scan, so that swapping the classes mirrors the whole path.
+        lead = (low - intercept) - (intercept - high)
+        entering = rising if lead > 0 or (lead == 0 and rising < falling) else falling
+        size = min(size, capacity - 1)
+        _enter(x, offset, factor, basis, size, entering, work)
         size += 1
-    return intercept, False
+    return np.nan
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _append(
-    x: Array, spread: float, factor: Array, basis: Indices, size: int, scan: int, work: Array
+@njit(nogil=True)
+def _enter(
+    x: Array, offset: float, factor: Array, basis: Indices, size: int, scan: int, work: Array
 ) -> None:
-    """Add a scan to the basis, and a column to the upper Cholesky factor of its Newton matrix.
+    """Add a scan to the basis and to the factor of its Newton matrix, XX' + offset.
 
-    The matrix is XX' + spread. The constant changes no step that sums to zero, and makes the
-    matrix definite whenever the step is unique.
+    The constant changes no step that sums to zero, and makes the matrix definite whenever the
+    step is unique.
     """
     basis[size] = scan
-    row = x[scan]
+    features = x[scan]
     for k in range(size + 1):
-        work[k] = _dot_row(x, basis[k], row) + spread
-    _forward(factor, size, work)
-    floor = _DAMPING * work[size]
+        work[k] = dot_row(x, basis[k], features) + offset
+    cholesky.append(factor, size, work)
+
+
+@njit(nogil=True, error_model="numpy")
+def _newton(factor: Array, size: int, step: Array, ones: Array) -> float:
+    """Solve G step + shift = r with sum(step) = 0, where `step` holds r. Return the shift."""
     for k in range(size):
-        factor[k, size] = work[k]
-        work[size] -= work[k] ** 2
-    factor[size, size] = np.sqrt(max(work[size], floor))
-
-
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=_REORDER)
-def _remove(factor: Array, basis: Indices, size: int, position: int) -> None:
-    """Delete a scan's column, and rotate the factor back to triangular form."""
+        ones[k] = 1.0
+    cholesky.forward(factor, size, step)
+    cholesky.forward(factor, size, ones)
+    along, norm = 0.0, 0.0
     for k in range(size):
-        for j in range(np.uintp(max(position, k - 1)), np.uintp(size - 1)):
-            factor[k, j] = factor[k, j + np.uintp(1)]
-    for k in range(position, size - 1):
-        basis[k] = basis[k + 1]
-        radius = np.sqrt(factor[k, k] ** 2 + factor[k + 1, k] ** 2)
-        cos, sin = factor[k, k] / radius, factor[k + 1, k] / radius
-        for j in range(np.uintp(k), np.uintp(size - 1)):
-            upper, lower = factor[k, j], factor[k + 1, j]
-            factor[k, j] = cos * upper + sin * lower
-            factor[k + 1, j] = cos * lower - sin * upper
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _forward(factor: Array, size: int, vector: Array) -> None:
-    """Solve factor' result = vector in place."""
+        along += step[k] * ones[k]
+        norm += ones[k] * ones[k]
+    shift = along / norm
     for k in range(size):
-        vector[k] /= factor[k, k]
-        _add_row(vector, -vector[k], factor, k, k + 1, size)
+        step[k] -= shift * ones[k]
+    cholesky.backward(factor, size, step)
+    # Rounding must not let the sum drift, or move a scan that is alone in the basis.
+    step[0] = 0.0
+    for k in range(1, size):
+        step[0] -= step[k]
+    return shift
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=_REORDER)
-def _backward(factor: Array, size: int, vector: Array) -> None:
-    """Solve factor result = vector in place."""
-    for k in range(size - 1, -1, -1):
-        known = 0.0
-        for j in range(np.uintp(k + 1), np.uintp(size)):
-            known += factor[k, j] * vector[j]
-        vector[k] = (vector[k] - known) / factor[k, k]
+@njit(nogil=True)
+def _intercept_range(
+    columns: Array, cost: Array, b: Array, w: Array, gap: Array
+) -> tuple[float, float, int, int]:
+    """The lowest and highest intercept that would make b optimal, and the scans that set them.
 
-
-@njit(cache=True, nogil=True, fastmath=_REORDER)
-def _dot_row(matrix: Array, row: int, vector: Array) -> float:
-    total = 0.0
-    for j in range(len(vector)):
-        total += matrix[row, j] * vector[j]
-    return total
-
-
-@njit(cache=True, nogil=True, fastmath=_REORDER)
-def _add_row(vector: Array, weight: float, matrix: Array, row: int, start: int, stop: int) -> None:
-    # Unsigned indices spare numba's test for negative ones, which prevents vectorising.
-    for j in range(np.uintp(start), np.uintp(stop)):
-        vector[j] += weight * matrix[row, j]
+    With gap = y - Xw, a dual that can rise needs intercept >= gap, and one that can fall needs
+    intercept <= gap. So b is optimal exactly when the range is not empty.
+    """
+    largest = 0.0
+    for i in range(len(b)):
+        gap[i] = 1.0 if cost[i] > 0 else -1.0
+        largest = max(largest, abs(b[i]))
+    for k in range(len(w)):
+        add_row(gap, -w[k], columns, k)
+    low, high, rising, falling = -np.inf, np.inf, 0, 0
+    for i in range(len(b)):
+        up = gap[i] if max(cost[i], 0.0) - b[i] > _ON_BOUND * largest else -np.inf
+        down = gap[i] if b[i] - min(cost[i], 0.0) > _ON_BOUND * largest else np.inf
+        if up > low:
+            low, rising = up, i
+        if down < high:
+            high, falling = down, i
+    return low, high, rising, falling

@@ -1,4 +1,21 @@
-"""ADMM on the dual problems in float32: a matrix product, then one element-wise step."""
+"""ADMM on the dual problems in float32: a matrix product, then one element-wise step.
+
+With b = y * alpha the dual is: minimise b'Kb / 2 - y'b, with sum(b) = 0 and each b_i between 0
+and y_i C_i. Duals are held multiplied by rho, which puts everything in units of the margin:
+
+    z = clip(v)                  between 0 and bound = rho y C
+    target = 2z - v + y
+    fitted = target @ hat        a ridge regression, the same for every labelling
+    error = z - v + y - fitted   how far the regression's own dual is from z
+    v += relaxation * error
+
+The residual, |error|, never grows. If it goes on shrinking at its latest rate, the steps still to
+come add up to residual / (1 - rate): the remainder. A problem is settled when its remainder is
+too small to change the sign of any wanted decision.
+
+A few problems iterate at a time, one per row (slot) of arrays that stay in cache. When one
+stops, the next takes its slot.
+"""
 
 import numpy as np
 from numba import njit
@@ -8,149 +25,211 @@ from neurolocus.models.svm.product import ROWS, multiply, padded_zeros
 
 Floats = NDArray[np.float32]
 
+#: The most that a decision is expected to move, as a share of the remainder. Calibrated against
+#: the exact method: a decision feels only the part of the error that lies along one scan.
+_SENSITIVITY = 0.3
+#: The same for a problem that leaves scans out. Their duals reach zero only in the limit, and
+#: until then each pulls directly on its own decision.
+_SENSITIVITY_LEFT_OUT = 0.9
+#: How many remainders the free duals must be from their bounds. If all of them were to end on a
+#: bound, ADMM's intercept is anywhere in an interval and not, as libsvm's is, in the middle.
+_CLEARANCE = 1.5
+#: Rounding error of a step, relative to |target|.
+_ROUNDING = 1e-6
+#: The remainder at which a problem's decisions are first computed.
+_FIRST_CHECK = 0.15
+_RELAXATION = np.float32(1.7)
 _SLOTS = 4 * ROWS
-_ZERO = np.float32(0)
-_ONE = np.float32(1)
-_REORDER = {"reassoc", "contract", "nsz"}
+_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
+_REORDER = {"reassoc", "contract"}
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def iterate(
-    rows,
-    pattern,
-    scales,
-    wanted,
-    rho,
-    first,
-    second,
-    predict,
-    max_steps,
-    decisions,
-    duals,
-    params,
-    used,
-):
+    rows: NDArray[np.intp],
+    pattern: NDArray,
+    scales: NDArray[np.float64],
+    wanted: NDArray[np.bool_],
+    hat: Floats,
+    second_hat: Floats,
+    predict: Floats,
+    rank: int,
+    decisions: NDArray[np.float64],
+    shares: Floats,
+) -> NDArray[np.bool_]:
+    """Iterate the problems in `rows`, and return which of them have settled signs.
+
+    `pattern` and `scales` are those of `Problems`, the scales multiplied by rho. `wanted` has no
+    rows if every decision is. The matrices are `Ridge`'s, packed; `second_hat` has no panels if
+    the hat is square. `rank` bounds that of K. A settled problem fills `decisions[rows[k]]`; any
+    other leaves its alpha / C in `shares[k]`.
+    """
     n_train = pattern.shape[1]
-    relax, safety, first_check, start = (
-        np.float32(params[0]),
-        params[1],
-        params[2],
-        np.float32(params[3]),
+    bound, state = padded_zeros(_SLOTS, n_train), padded_zeros(_SLOTS, n_train)
+    target, fitted = padded_zeros(_SLOTS, n_train), padded_zeros(_SLOTS, n_train)
+    inner = padded_zeros(_SLOTS, second_hat.shape[1])
+    due_target, due_decisions = (
+        padded_zeros(_SLOTS, n_train),
+        padded_zeros(_SLOTS, decisions.shape[1]),
     )
-    bound = padded_zeros(_SLOTS, n_train)
-    state = padded_zeros(_SLOTS, n_train)
-    target = padded_zeros(_SLOTS, n_train)
-    fitted = padded_zeros(_SLOTS, n_train)
-    inner = padded_zeros(_SLOTS, second.shape[1])
-    checked = padded_zeros(_SLOTS, n_train)
-    predicted = padded_zeros(_SLOTS, decisions.shape[1])
-    job = np.full(_SLOTS, -1)
-    steps = np.zeros(_SLOTS, np.intp)
-    due = np.zeros(_SLOTS, np.intp)
-    residual = np.zeros(_SLOTS)
-    goal = np.zeros(_SLOTS)
+    job, due = np.empty(_SLOTS, np.intp), np.empty(_SLOTS, np.intp)
+    steps, max_steps = np.empty(_SLOTS, np.intp), np.empty(_SLOTS, np.intp)
+    residual, remainder, next_check = np.empty(_SLOTS), np.empty(_SLOTS), np.empty(_SLOTS)
     settled = np.zeros(len(rows), np.bool_)
+    job[:] = -1
     n_started = 0
+
     while True:
         n_slots = 0
         for slot in range(_SLOTS):
             if job[slot] < 0 and n_started < len(rows):
-                row = rows[n_started]
-                negative, positive = (
-                    np.float32(rho * scales[row, 0]),
-                    np.float32(rho * scales[row, 1]),
-                )
-                for i in range(n_train):
-                    p = np.float32(pattern[row, i])
-                    u = p * (positive if p > 0 else negative)
-                    bound[slot, i] = u
-                    v = start * _sign(u)
-                    state[slot, i] = v
-                    z = _clip(v, u)
-                    target[slot, i] = z + z - v + _sign(u)
-                job[slot], steps[slot], goal[slot] = n_started, 0, first_check
+                _start(slot, bound, state, target, pattern, scales, rows[n_started])
+                job[slot], steps[slot], max_steps[slot] = n_started, 0, _patience(rank)
+                residual[slot], next_check[slot] = 0.0, _FIRST_CHECK
                 n_started += 1
             if job[slot] >= 0:
                 n_slots = slot + 1
         if n_slots == 0:
             return settled
 
-        if len(second):
-            multiply(target, n_slots, first, inner)
-            multiply(inner, n_slots, second, fitted)
+        if len(second_hat):
+            multiply(target, n_slots, hat, inner)
+            multiply(inner, n_slots, second_hat, fitted)
         else:
-            multiply(target, n_slots, first, fitted)
+            multiply(target, n_slots, hat, fitted)
 
-        n_due = 0
+        n_due = np.intp(0)
         for slot in range(n_slots):
             if job[slot] < 0:
                 continue
-            residual[slot] = _step(slot, bound, fitted, state, target, relax)
+            before, now = residual[slot], _step(slot, bound, state, target, fitted)
+            rate = now / before if now < before else 1.0
+            residual[slot], remainder[slot] = now, now / max(1 - rate, 1e-4)
             steps[slot] += 1
-            if residual[slot] < goal[slot] or steps[slot] >= max_steps:
+            if remainder[slot] < next_check[slot] or steps[slot] >= max_steps[slot]:
                 for i in range(target.shape[1]):
-                    checked[n_due, i] = target[slot, i]
+                    due_target[n_due, i] = target[slot, i]
                 due[n_due] = slot
                 n_due += 1
-        multiply(checked, n_due, predict, predicted)
+        multiply(due_target, n_due, predict, due_decisions)
 
         for k in range(n_due):
             slot = due[k]
             row = rows[job[slot]]
-            nearest = np.float32(np.inf)
-            for j in range(decisions.shape[1]):
-                decisions[row, j] = predicted[k, j]
-                if len(wanted) == 0 or wanted[row, j]:
-                    nearest = min(nearest, abs(predicted[k, j]))
-            room, size = _room(slot, bound, state)
-            noise = 1e-6 * size
-            goal[slot] = min(nearest / safety, room / params[4]) - noise
-            used[row, 1] += 1
-            if residual[slot] < goal[slot]:
+            nearest = _nearest(due_decisions, k, wanted, row, decisions.shape[1])
+            goal, n_free = _goal(slot, bound, state, target, n_train, nearest)
+            max_steps[slot] = _patience(min(n_free, rank))
+            if remainder[slot] < goal:
                 settled[job[slot]] = True
-            elif steps[slot] >= max_steps or residual[slot] < 10 * noise or room == 0:
+                for j in range(decisions.shape[1]):
+                    decisions[row, j] = due_decisions[k, j]
+                job[slot] = -1
+            elif steps[slot] >= max_steps[slot] or n_free <= 1:
                 for i in range(n_train):
-                    v, u = state[slot, i], bound[slot, i]
-                    duals[job[slot], i] = _clip(v, u) / u if u != 0 else _ZERO
+                    u = bound[slot, i]
+                    shares[job[slot], i] = _clip(state[slot, i], u) / u if u != 0 else _ZERO
+                job[slot] = -1
             else:
-                goal[slot] = max(goal[slot], residual[slot] / 4)
-                continue
-            used[row, 0] = steps[slot]
-            job[slot] = -1
+                # The goal rests on rough decisions, so look again on the way to a distant one.
+                next_check[slot] = max(goal, remainder[slot] / 8)
 
 
-@njit(inline="always")
-def _sign(u):
-    return (_ONE if u > 0 else _ZERO) - (_ONE if u < 0 else _ZERO)
+@njit(nogil=True)
+def _patience(n_free: int) -> int:
+    """The number of steps that cost about what the exact method would with a basis this large."""
+    return 16 + 3 * n_free
 
 
-@njit(inline="always")
-def _clip(v, u):
-    return min(max(v, min(u, _ZERO)), max(u, _ZERO))
+@njit(nogil=True)
+def _start(
+    slot: int,
+    bound: Floats,
+    state: Floats,
+    target: Floats,
+    pattern: NDArray,
+    scales: NDArray[np.float64],
+    row: int,
+) -> None:
+    """Put a problem in a slot, with its duals part of the way into their box."""
+    negative, positive = np.float32(scales[row, 0]), np.float32(scales[row, 1])
+    for i in range(pattern.shape[1]):
+        u = np.float32(pattern[row, i])
+        bound[slot, i] = u * (positive if u > 0 else negative)
+    for i in range(bound.shape[1]):
+        u = bound[slot, i]
+        v = _HALF * _clip(_sign(u), u)
+        state[slot, i] = v
+        target[slot, i] = v + _sign(u)
 
 
-@njit(cache=True, nogil=True, fastmath=_REORDER)
-def _step(slot, bound, fitted, state, target, relax):
-    total = _ZERO
+@njit(nogil=True, fastmath=_REORDER)
+def _step(slot: int, bound: Floats, state: Floats, target: Floats, fitted: Floats) -> float:
+    """Update a slot, and return its residual. Scans left out, and padding, have y = bound = 0."""
+    squares = _ZERO
     for i in range(bound.shape[1]):
         u, v = bound[slot, i], state[slot, i]
         y = _sign(u)
         error = _clip(v, u) - v + y - fitted[slot, i]
-        v += relax * error
+        v += _RELAXATION * error
         z = _clip(v, u)
         state[slot, i] = v
         target[slot, i] = z + z - v + y
-        total += error * error
-    return np.sqrt(total)
+        squares += error * error
+    return np.sqrt(squares)
 
 
-@njit(cache=True, nogil=True, fastmath=_REORDER)
-def _room(slot, bound, state):
-    room, size = _ZERO, _ZERO
+@njit(nogil=True, error_model="numpy", fastmath=_REORDER)
+def _goal(
+    slot: int, bound: Floats, state: Floats, target: Floats, n_train: int, nearest: float
+) -> tuple[float, int]:
+    """The remainder below which a slot is settled, and the number of its free duals."""
+    room = n_free = total = widths = n_used = squares = _ZERO
     for i in range(bound.shape[1]):
-        u, v = bound[slot, i], state[slot, i]
-        z = _clip(v, u)
-        gap = min(abs(z), abs(u - z))
-        room += gap * gap
-        size += v * v
-    return np.sqrt(room), np.sqrt(size)
+        u = bound[slot, i]
+        z = _clip(state[slot, i], u)
+        gap = _least(abs(z), abs(u - z))
+        room += gap
+        n_free += _sign(gap)
+        total += z
+        widths += abs(u)
+        n_used += abs(_sign(u))
+        squares += target[slot, i] * target[slot, i]
+
+    sensitivity = _SENSITIVITY if n_used == n_train else _SENSITIVITY_LEFT_OUT
+    # In a box narrower than the margin, an error counts relative to the box.
+    keeps_signs = nearest * min(widths / n_used, 1.0) / sensitivity
+    # Restoring sum(z) = 0 may use up some of the room.
+    stays_free = (room - 2 * abs(total)) / (_CLEARANCE * np.sqrt(max(n_free, _ONE)))
+    return min(keeps_signs, stays_free) - _ROUNDING * np.sqrt(squares), int(n_free)
+
+
+@njit(nogil=True)
+def _nearest(values: Floats, k: int, wanted: NDArray[np.bool_], row: int, n_test: int) -> float:
+    """The smallest wanted |decision|."""
+    nearest = np.float32(np.inf)
+    for j in range(n_test):
+        distance = abs(values[k, j])
+        nearest = _least(distance if len(wanted) == 0 or wanted[row, j] else nearest, nearest)
+    return float(nearest)
+
+
+@njit(nogil=True)
+def _sign(u: np.float32) -> np.float32:
+    return _ONE if u > 0 else (-_ONE if u < 0 else _ZERO)
+
+
+@njit(nogil=True)
+def _clip(v: np.float32, u: np.float32) -> np.float32:
+    """The value nearest to v between 0 and u."""
+    return _least(_most(v, _least(u, _ZERO)), _most(u, _ZERO))
+
+
+# One instruction each, where min and max spend several on NaN.
+@njit(nogil=True)
+def _least(a: np.float32, b: np.float32) -> np.float32:
+    return a if a < b else b
+
+
+@njit(nogil=True)
+def _most(a: np.float32, b: np.float32) -> np.float32:
+    return a if a > b else b

@@ -1,61 +1,88 @@
 """Run ADMM on every problem, then the exact method on those it leaves open."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from neurolocus.errors import ConvergenceError
 from neurolocus.models.svm.active_set import finish
 from neurolocus.models.svm.admm import iterate
 from neurolocus.models.svm.problems import Problems
 from neurolocus.models.svm.product import pack
-from neurolocus.models.svm.ridge import ridge
+from neurolocus.models.svm.ridge import Matrix, ridge
 
+#: Problems solved at a time, which bounds the memory for warm starts.
 _BLOCK = 1024
-T = dict(rho=None, params=np.array([1.7, 1.0, 0.1, 0.0, 3.0]), steps=100)
+#: A guard against cycling. A cold start takes a few steps per scan.
+_PIVOTS_PER_SCAN = 200
+_ALL_WANTED = np.empty((0, 0), bool)
 
 
-def decide(train: NDArray, test: NDArray, problems: Problems) -> NDArray[np.float64]:
-    """Decision values, (n_problems, n_test), with the signs of libsvm's."""
-    train, test = np.array(train, np.float64, order="C"), np.array(test, np.float64, order="C")
-    centre = train.mean(axis=0)
-    train -= centre
-    test -= centre
+def decide(train: ArrayLike, test: ArrayLike, problems: Problems) -> Matrix:
+    """Fit a linear SVM for every problem and apply it to the test scans.
+
+    Parameters
+    ----------
+    train : (n_train, n_features) array
+    test : (n_test, n_features) array
+    problems : the labels and weights of the training scans
+
+    Returns
+    -------
+    (n_problems, n_test) array
+        Decision values, positive for the +1 class. A problem is solved only until the signs of
+        its wanted decisions are settled, so their sizes are approximate.
+
+    Raises
+    ------
+    ConvergenceError
+        If any problem could not be solved.
+    """
+    train, test = _centred(train, test, problems)
     decisions = np.repeat(problems.only_class[:, None], len(test), axis=1)
-    if not len(problems.two_class):
+    if len(problems.two_class) == 0 or len(test) == 0:
         return decisions
-    maps = ridge(train, test, problems.typical_cost, T["rho"])
-    hat = [pack(np.ascontiguousarray(m)) for m in maps.hat]
-    second = hat[1] if len(hat) == 2 else hat[0][:0]
-    predict = pack(maps.predict)
-    wanted = np.empty((0, 0), bool) if problems.wanted is None else problems.wanted
-    T["used"] = np.zeros((problems.n_problems, 2))
-    T["open"] = 0
+
+    maps = ridge(train, test, problems.typical_cost)
+    hat, *rest = (pack(np.ascontiguousarray(factor)) for factor in maps.hat)
+    matrices = hat, rest[0] if rest else hat[:0], pack(maps.predict)
+    wanted = _ALL_WANTED if problems.wanted is None else problems.wanted
+    labels = problems.pattern, maps.rho * problems.scales, wanted
+
     for start in range(0, len(problems.two_class), _BLOCK):
         rows = problems.two_class[start : start + _BLOCK]
         shares = np.empty((len(rows), len(train)), np.float32)
-        settled = iterate(
-            rows,
-            problems.pattern,
-            problems.scales,
-            wanted,
-            maps.rho,
-            hat[0],
-            second,
-            predict,
-            T["steps"],
-            decisions,
-            shares,
-            T["params"],
-            T["used"],
-        )
-        if settled.all():
-            continue
-        rows = rows[~settled]
-        T["open"] += len(rows)
-        costs = problems.costs(rows)
-        duals = shares[~settled] * costs
-        intercepts, converged = finish(train, costs, duals, 200 * len(train) + 1000)
-        if not converged.all():
-            raise ConvergenceError(f"{np.sum(~converged)} SVMs did not converge.")
-        decisions[rows] = duals @ train @ test.T + intercepts[:, None]
+        settled = iterate(rows, *labels, *matrices, min(train.shape), decisions, shares)
+        if not settled.all():
+            rows, shares = rows[~settled], shares[~settled]
+            decisions[rows] = _exact_decisions(train, test, problems.costs(rows), shares)
     return decisions
+
+
+def _centred(train: ArrayLike, test: ArrayLike, problems: Problems) -> tuple[Matrix, Matrix]:
+    """Check the features, and centre float64 copies: the intercept absorbs any shift."""
+    train, test = np.array(train, np.float64, order="C"), np.array(test, np.float64, order="C")
+    if train.ndim != 2 or test.shape[1:] != train.shape[1:] or len(train) != problems.n_train:
+        raise ValueError(
+            f"train must be {problems.n_train} scans x features, and test must have the same "
+            f"features; their shapes are {train.shape} and {test.shape}."
+        )
+    if problems.wanted is not None and problems.wanted.shape[1] != len(test):
+        raise ValueError(f"wanted has {problems.wanted.shape[1]} columns for {len(test)} scans.")
+    if not (np.isfinite(train).all() and np.isfinite(test).all()):
+        raise ValueError("The features must be finite; they hold NaN or infinity.")
+    centre = train.mean(axis=0)
+    train -= centre
+    test -= centre
+    return train, test
+
+
+def _exact_decisions(train: Matrix, test: Matrix, costs: Matrix, shares: NDArray) -> Matrix:
+    weights, intercepts = finish(train, costs, shares * costs, _PIVOTS_PER_SCAN * len(train))
+    n_failed = np.count_nonzero(~np.isfinite(intercepts))
+    if n_failed:
+        raise ConvergenceError(
+            f"{n_failed} support vector machine(s) did not converge, with C up to "
+            f"{np.abs(costs).max():.3g} and features up to {np.abs(train).max():.3g} from their "
+            "mean. Lower C or scale the features down."
+        )
+    return weights @ test.T + intercepts[:, None]
