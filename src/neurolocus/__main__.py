@@ -1,0 +1,5 @@
+import sys
+
+from neurolocus.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The functions that span layers: saving, loading, reporting and the demo."""

@@ -1,0 +1,74 @@
+"""Saving, loading and reporting results."""
+
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from neurolocus.api.commands import COMMANDS
+from neurolocus.data import Result
+from neurolocus.errors import InputError
+from neurolocus.io.store.destination import check_destination, put_in_place, scratch_beside
+from neurolocus.io.store.record import (
+    claim_files,
+    files_in,
+    read_contents,
+    read_provenance,
+    read_record,
+    write_result,
+)
+from neurolocus.reporting.render import REPORT, write_report
+
+
+def save(result: Result, folder: str | Path, *, overwrite: bool = False) -> Path:
+    """Write a result, its figures and its report to a new folder, and return that folder.
+
+    With ``overwrite``, an earlier result in the folder is replaced; nothing else ever is.
+    """
+    folder = Path(folder)
+    inputs = [Path(path) for path in result.provenance.inputs]
+    check_destination(folder, overwrite=overwrite, inputs=inputs)
+    with scratch_beside(folder) as scratch:
+        write_result(result, scratch)
+        try:
+            write_report(result, scratch)
+        except Exception as error:
+            # The numbers may have taken hours, and a failed figure must not cost them.
+            kept = scratch.rename(scratch.with_name(scratch.name.lstrip(".")))
+            error.add_note(f"The result is kept, without its report, in {kept}.")
+            raise
+        claim_files(scratch, files_in(scratch))
+        check_destination(folder, overwrite=overwrite)
+        put_in_place(scratch, folder)
+    return folder
+
+
+def load(folder: str | Path) -> Result:
+    """The result that ``save`` or a command wrote to this folder."""
+    folder = Path(folder)
+    record = read_record(folder)
+    kind = record["kind"]
+    if kind not in COMMANDS:
+        raise InputError(f"{folder} holds a '{kind}' result, which needs a newer neurolocus.")
+    importlib.import_module(f"neurolocus.{COMMANDS[kind].module}")
+    (cls,) = (cls for cls in Result.__subclasses__() if cls.kind == kind)
+    return cls(
+        settings=record["settings"], provenance=read_provenance(record), **read_contents(folder)
+    )
+
+
+def report(folder: str | Path, *, cores: Sequence[int] | None = None) -> Path:
+    """Draw the figures and the report of a saved result again, and return the report's path.
+
+    ``cores`` chooses, by their core regions, the components of a ConnSearch result that get
+    figure files. By default the strongest do.
+    """
+    folder = Path(folder)
+    result = load(folder)
+    with scratch_beside(folder / REPORT) as scratch:
+        write_report(result, scratch, cores=cores)
+        names = files_in(scratch)
+        claim_files(folder, names)
+        for name in names:
+            (folder / name).parent.mkdir(exist_ok=True)
+            (scratch / name).replace(folder / name)
+    return folder / REPORT

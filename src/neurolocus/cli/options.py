@@ -1,0 +1,37 @@
+"""The options for output and computing that commands share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+Input = Annotated[
+    Path,
+    Parameter(
+        name="INPUT",
+        help="A folder of scans, a table of paths, a stacked array, or a command's output folder.",
+    ),
+]
+Words = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+Numbers = Annotated[list[int] | None, Parameter(consume_multiple=True)]
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    out: Path
+    """The folder to write the result to."""
+
+    overwrite: bool = False
+    """Replace an earlier result in that folder."""
+
+
+@Parameter(name="*", group="Computing")
+@dataclass(frozen=True, kw_only=True)
+class Computing:
+    jobs: int | None = None
+    """How many cores to use. Default: all that this process may."""
+
+    quiet: bool = False
+    """Print no progress and no summary."""

@@ -1,0 +1,49 @@
+"""What every command does with its options: check the folder, call, save, print."""
+
+import time
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import neurolocus
+from neurolocus.cli.options import Computing, Output
+from neurolocus.cli.reading import Reading
+
+if TYPE_CHECKING:
+    from neurolocus.data import Result
+
+
+def run(
+    function: str,
+    /,
+    *,
+    output: Output,
+    data: Path | None = None,
+    reading: Reading | None = None,
+    computing: Computing | None = None,
+    **options: Any,
+) -> "Result":
+    """Call ``neurolocus.<function>``; a command passes its arguments as ``**locals()``."""
+    from neurolocus.io.store.destination import check_destination
+
+    start = time.monotonic()
+    shared = {**(vars(reading) if reading else {}), **(vars(computing) if computing else {})}
+    options |= {name: value for name, value in shared.items() if value is not None}
+    arguments = [] if data is None else [data]
+    inputs = [value for value in [*arguments, *options.values()] if isinstance(value, Path)]
+    check_destination(output.out, overwrite=output.overwrite, inputs=inputs)
+    result = getattr(neurolocus, function)(*arguments, **options)
+    neurolocus.save(result, output.out, overwrite=output.overwrite)
+    if not options.get("quiet"):
+        print(summary(result))
+        print(f"Done in {time.monotonic() - start:.1f} s. Open {output.out / 'report.html'}")
+    return result
+
+
+def summary(result: "Result") -> str:
+    lines = [result.finding, *(f"  {line}" for line in result.details())]
+    lines += [f"Note: {note}" for note in result.provenance.notes]
+    if dropped := Counter(entry.what for entry in result.provenance.dropped):
+        counts = ", ".join(f"{what}s ({count})" for what, count in dropped.items())
+        lines.append(f"Left out, with the reasons in the report: {counts}.")
+    return "\n".join(lines)

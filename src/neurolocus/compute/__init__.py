@@ -1,0 +1,5 @@
+"""Running blocks of work on the available cores, with progress."""
+
+from neurolocus.compute.workers import Compute
+
+__all__ = ["Compute"]

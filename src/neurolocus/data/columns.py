@@ -1,0 +1,58 @@
+"""Finding the columns and values that a user names, whatever their case or spacing."""
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.errors import InputError, listing
+
+
+def canonical(value: object) -> str:
+    """The form in which names and labels are compared."""
+    return " ".join(str(value).split()).casefold()
+
+
+def find_column(table: pd.DataFrame, name: str) -> str:
+    """The table's own spelling of a column name."""
+    if name in table.columns:
+        return name
+    for column in table.columns:
+        if canonical(column) == canonical(name):
+            return column
+    raise InputError(
+        f"There is no column '{name}'. The scans have {listing(table.columns, 30)}. "
+        "Add columns with --table."
+    )
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    """Values as labels: 1.0 reads '1', and what is missing stays missing."""
+    if pd.api.types.is_float_dtype(values):
+        values = values.map(lambda value: f"{value:.15g}", na_action="ignore")
+    return values.astype("str")
+
+
+def as_numbers(table: pd.DataFrame, name: str) -> np.ndarray:
+    """A column as floats, with NaN where a value is missing."""
+    values = table[find_column(table, name)]
+    numbers = pd.to_numeric(values, errors="coerce").astype(float)
+    wrong = values[values.notna() & ~np.isfinite(numbers)]
+    if len(wrong):
+        raise InputError(f"Column '{name}' must hold numbers, but has {listing(wrong.unique())}.")
+    return numbers.to_numpy()
+
+
+def matching(values: pd.Series, wanted: object) -> np.ndarray:
+    """Which rows hold ``wanted``. An exact spelling wins; failing that, 1 also finds '01'."""
+    text = as_text(values)
+    found = text == str(wanted)
+    if not found.any():
+        found = text.map(canonical, na_action="ignore") == canonical(wanted)
+    if not found.any():
+        number = pd.to_numeric(str(wanted), errors="coerce")
+        found = pd.to_numeric(text, errors="coerce") == number
+    if not found.any():
+        raise InputError(
+            f"No scan has '{wanted}' in column '{values.name}'. "
+            f"Its values are {listing(sorted(text.dropna().unique()), 20)}."
+        )
+    return found.to_numpy(dtype=bool)

@@ -1,0 +1,37 @@
+"""What happened to the data between the files and the analysis."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """Something left out. ``what`` is ``scan``, ``subject``, ``region``, ``volume``..."""
+
+    what: str
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Log:
+    """What was dropped, what the user should know, and the files read beside the scans."""
+
+    dropped: tuple[Dropped, ...] = ()
+    notes: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
+
+    def plus(
+        self,
+        *,
+        dropped: Iterable[Dropped] = (),
+        notes: Iterable[str] = (),
+        files: Iterable[Path] = (),
+    ) -> "Log":
+        """A longer log; an entry that is already there is not repeated."""
+        return Log(
+            tuple(dict.fromkeys((*self.dropped, *dropped))),
+            tuple(dict.fromkeys((*self.notes, *notes))),
+            tuple(dict.fromkeys((*self.files, *files))),
+        )

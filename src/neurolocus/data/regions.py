@@ -1,0 +1,62 @@
+"""The regions of an atlas."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Regions:
+    """One row per region, in the order of the data.
+
+    ``number`` is the region's place in the input, counted from 1, and survives the dropping of
+    others. Optional columns: ``name``, ``network``, ``x``, ``y`` and ``z`` (MNI, mm), ``hemi``,
+    ``anatomy``, ``brodmann``, and ``value`` (the region's value in a label image).
+    """
+
+    table: pd.DataFrame
+
+    @classmethod
+    def numbered(cls, count: int) -> "Regions":
+        """Regions about which nothing is known but their order."""
+        return cls(pd.DataFrame({"number": np.arange(1, count + 1)}))
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __repr__(self) -> str:
+        return f"{len(self)} regions"
+
+    @property
+    def numbers(self) -> np.ndarray:
+        return self.table["number"].to_numpy()
+
+    @property
+    def names(self) -> list[str]:
+        """Each region's name, or failing that its number."""
+        numbers = self.table["number"].astype("str")
+        return list(self.table["name"].fillna(numbers) if "name" in self.table else numbers)
+
+    @property
+    def networks(self) -> list[str] | None:
+        if "network" not in self.table or self.table["network"].isna().all():
+            return None
+        return list(self.table["network"].astype("str").fillna("none"))
+
+    @property
+    def coordinates(self) -> np.ndarray | None:
+        """(region, 3), with NaN rows for regions whose position is unknown."""
+        if not {"x", "y", "z"} <= set(self.table.columns):
+            return None
+        xyz = self.table[["x", "y", "z"]].to_numpy(dtype=float)
+        return xyz if np.isfinite(xyz).all(axis=1).any() else None
+
+    def describe(self, position: int) -> str:
+        """A region as messages name it: ``17 (LH_Vis_3)``."""
+        row = self.table.iloc[[position]]
+        number, name = row["number"].item(), Regions(row).names[0]
+        return name if name == str(number) else f"{number} ({name})"
+
+    def take(self, positions: np.ndarray) -> "Regions":
+        return Regions(self.table.iloc[positions].reset_index(drop=True))

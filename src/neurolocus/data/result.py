@@ -1,0 +1,102 @@
+"""The base of every result, and the record of how it was made."""
+
+import functools
+import hashlib
+import html
+import platform
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, fields
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data.log import Dropped
+from neurolocus.data.scans import Scans
+
+_PACKAGES = ("neurolocus", "numpy", "scipy", "pandas", "numba", "scikit-learn", "nilearn")
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """The SHA-256 of each input file, what was dropped, notes, and package versions."""
+
+    inputs: dict[str, str] = field(default_factory=dict)
+    dropped: tuple[Dropped, ...] = ()
+    notes: tuple[str, ...] = ()
+    versions: dict[str, str] = field(default_factory=lambda: dict(_versions()))
+
+    @classmethod
+    def of(cls, scans: Scans) -> "Provenance":
+        """The record for an analysis of these scans, as they entered it."""
+        paths = [*scans.table.get("path", pd.Series()).dropna().unique(), *scans.log.files]
+        files = dict.fromkeys(Path(path).absolute() for path in paths)
+        return cls(
+            inputs={str(path): _sha256(path) for path in files if path.is_file()},
+            dropped=scans.log.dropped,
+            notes=scans.log.notes,
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result(ABC):
+    """What an analysis found.
+
+    A subclass is a frozen dataclass whose fields are stored by type: a data frame as
+    ``tables/NAME.tsv``, an array as ``/NAME`` in ``arrays.h5``, scans as their table and data,
+    and anything else in ``result.json``. Its first table is the one that a notebook shows.
+
+    Attributes
+    ----------
+    settings
+        The options that decide the result, the seed among them.
+    balance
+        Whether motion or scan length goes with the target, for analyses that have one.
+    """
+
+    kind: ClassVar[str]
+
+    settings: dict[str, Any]
+    provenance: Provenance
+    balance: pd.DataFrame | None = None
+
+    @property
+    @abstractmethod
+    def finding(self) -> str:
+        """The answer, in a sentence."""
+
+    def details(self) -> list[str]:
+        """A few more lines for the summary at the end of a command."""
+        return []
+
+    def contents(self) -> dict[str, Any]:
+        """The fields that hold the findings, the subclass's own first."""
+        names = [f.name for f in fields(self) if f.name not in ("settings", "provenance")]
+        return {name: getattr(self, name) for name in [*names[1:], names[0]]}
+
+    def __repr__(self) -> str:
+        shapes = [
+            f"{name} ({' x '.join(map(str, value.shape))})"
+            for name, value in self.contents().items()
+            if isinstance(value, pd.DataFrame | np.ndarray)
+        ]
+        lines = [self.finding, *self.details(), *self.provenance.notes]
+        return "\n  ".join([f"<{type(self).__name__}>", *lines, f"Holds: {', '.join(shapes)}"])
+
+    def _repr_html_(self) -> str:
+        lines = [self.finding, *self.details(), *self.provenance.notes]
+        tables = [v for v in self.contents().values() if isinstance(v, pd.DataFrame)]
+        text = "".join(f"<p>{html.escape(line)}</p>" for line in lines)
+        return text + (tables[0].to_html(max_rows=10, index=False) if tables else "")

@@ -1,0 +1,148 @@
+"""Time series, connectomes and maps, each with a table that has one row per scan."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sized
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data.edges import edges_among, to_matrix
+from neurolocus.data.log import Dropped, Log
+from neurolocus.data.regions import Regions
+from neurolocus.errors import InputError
+
+KEYS = ("subject", "session", "task", "run")
+"""The columns that identify a scan. They hold text, and only ``subject`` is always there."""
+
+Missing = Literal["drop-regions", "drop-scans"]
+Scale = Literal["r", "z", "unknown"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Scans(ABC):
+    """What all kinds of data share.
+
+    Attributes
+    ----------
+    table
+        One row per scan, indexed from 0. Beside ``KEYS`` and the user's own, these columns have
+        a meaning: ``path``, ``site``, ``family``, ``volumes``, ``tr`` (s), ``mean_fd`` (mm).
+    space
+        The locations: regions, a volume mask, a surface or grayordinates.
+    missing
+        What to do with regions that lack a signal in some scans. None drops the regions if
+        they are few, and otherwise asks.
+    """
+
+    table: pd.DataFrame
+    space: Sized
+    log: Log = field(default_factory=Log)
+    missing: Missing | None = None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __repr__(self) -> str:
+        subjects = self.table["subject"].nunique()
+        return f"<{type(self).__name__}: {len(self)} scans of {subjects} subjects, {self.space!r}>"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{repr(self)[1:-1]}</p>{self.table.to_html(max_rows=10)}"
+
+    @property
+    def regions(self) -> Regions:
+        if not isinstance(self.space, Regions):
+            raise InputError(
+                f"This analysis needs regions, but the scans hold {self.space!r}. "
+                "Name an atlas with --regions."
+            )
+        return self.space
+
+    @property
+    def names(self) -> list[str]:
+        """Each scan as messages name it: by its file if that is its own, or else by its keys."""
+        if "path" in self.table:
+            files = [Path(str(path)).name for path in self.table["path"]]
+            if len(set(files)) == len(files):
+                return files
+        keys = self.table[[key for key in KEYS if key in self.table]]
+        names = pd.Series(
+            ", ".join(f"{key} {value}" for key, value in row.items() if pd.notna(value))
+            for row in keys.to_dict("records")
+        )
+        count = (names.groupby(names).cumcount() + 1).astype("str")
+        return list(names.where(~names.duplicated(keep=False), names + ", scan " + count))
+
+    @abstractmethod
+    def _rows(self, rows: np.ndarray) -> dict[str, Any]:
+        """The fields that hold the data, cut to these rows."""
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The scans at these positions, or under this mask."""
+        rows = np.arange(len(self))[rows]
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
+        table = self.table.iloc[rows].reset_index(drop=True)
+        return replace(self, table=table, **self._rows(rows))
+
+    def drop(self, mask: np.ndarray, reason: str | Iterable[str]) -> Self:
+        """Leave out the scans under ``mask``, and log one reason for all or one for each."""
+        if not mask.any():
+            return self
+        names = np.array(self.names)[mask].tolist()
+        reasons = [reason] * len(names) if isinstance(reason, str) else list(reason)
+        dropped = [Dropped("scan", name, why) for name, why in zip(names, reasons, strict=True)]
+        return replace(self.take(~mask), log=self.log.plus(dropped=dropped))
+
+    def noting(self, *notes: str) -> Self:
+        """The same scans, with notes for the summary and the report."""
+        return replace(self, log=self.log.plus(notes=notes))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class TimeSeries(Scans):
+    """One time x location array per scan. ``series[i]`` reads scan i; nothing is kept."""
+
+    loaders: tuple[Callable[[], np.ndarray], ...]
+
+    def __getitem__(self, scan: int) -> np.ndarray:
+        return self.loaders[scan]()
+
+    def _rows(self, rows: np.ndarray) -> dict[str, Any]:
+        return {"loaders": tuple(self.loaders[row] for row in rows)}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Connectomes(Scans):
+    """A scan x edge array of float32, in the order of ``neurolocus.data.edges``.
+
+    ``scale`` says whether the values are correlations or Fisher z. They are used as they are.
+    """
+
+    values: np.ndarray
+    scale: Scale = "unknown"
+
+    def matrix(self, scan: int) -> np.ndarray:
+        """One scan as region x region, with a zero diagonal."""
+        return to_matrix(self.values[scan])
+
+    def take_regions(self, positions: np.ndarray) -> Self:
+        """The connectomes among the regions at these positions, in this order."""
+        values = self.values.take(edges_among(positions), axis=1)
+        return replace(self, space=self.regions.take(positions), values=values)
+
+    def _rows(self, rows: np.ndarray) -> dict[str, Any]:
+        return {"values": self.values[rows]}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Maps(Scans):
+    """A scan x location array of float32."""
+
+    values: np.ndarray
+
+    def _rows(self, rows: np.ndarray) -> dict[str, Any]:
+        return {"values": self.values[rows]}

@@ -1,0 +1,106 @@
+"""``result.json``: what marks a folder as a result, and says what it holds."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neurolocus.data import Dropped, Provenance, Result
+from neurolocus.errors import InputError
+from neurolocus.io.store.fields import read_field, write_fields
+
+RECORD = "result.json"
+FORMAT_VERSION = 1
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Path):
+        return str(value)
+    raise TypeError(f"{value!r} cannot be stored in {RECORD}.")
+
+
+def _write_record(folder: Path, record: dict[str, Any]) -> None:
+    text = json.dumps(record, indent=1, default=_plain, allow_nan=False)
+    partial = folder / f".{RECORD}"
+    partial.write_text(text + "\n", encoding="utf-8")
+    partial.replace(folder / RECORD)
+
+
+def files_in(folder: Path) -> set[str]:
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()}
+
+
+def write_result(result: Result, folder: Path) -> None:
+    """Fill an empty folder with everything but the report."""
+    contents = write_fields(result.contents(), folder)
+    record = {
+        "software": "neurolocus",
+        "kind": result.kind,
+        "format_version": FORMAT_VERSION,
+        "finding": result.finding,
+        "settings": result.settings,
+        "seed": result.settings.get("seed"),
+        **asdict(result.provenance),
+        "contents": contents,
+        "files": sorted(files_in(folder) | {RECORD}),
+    }
+    _write_record(folder, record)
+
+
+def claim_files(folder: Path, names: Iterable[str]) -> None:
+    """Record that these files belong to the result, so that ``--overwrite`` may replace them."""
+    record = read_record(folder)
+    _write_record(folder, record | {"files": sorted({*record["files"], *names})})
+
+
+def is_result(folder: Path) -> bool:
+    """Whether neurolocus wrote this folder."""
+    try:
+        record = json.loads((folder / RECORD).read_bytes())
+    except (OSError, ValueError):
+        return False
+    return isinstance(record, dict) and record.get("software") == "neurolocus"
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    if not is_result(folder):
+        raise InputError(
+            f"{folder} is not a result folder: it has no readable {RECORD} from neurolocus. "
+            "Give the folder that a command wrote with --out."
+        )
+    record = json.loads((folder / RECORD).read_bytes())
+    if record["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has format version {record['format_version']}, and this neurolocus reads "
+            f"up to {FORMAT_VERSION}. Upgrade neurolocus."
+        )
+    return record
+
+
+def read_provenance(record: dict[str, Any]) -> Provenance:
+    return Provenance(
+        inputs=record["inputs"],
+        dropped=tuple(Dropped(**entry) for entry in record["dropped"]),
+        notes=tuple(record["notes"]),
+        versions=record["versions"],
+    )
+
+
+def read_contents(folder: Path, names: Iterable[str] | None = None) -> dict[str, Any]:
+    """The stored fields with these names, or all of them."""
+    entries = read_record(folder)["contents"]
+    contents = {}
+    for name in entries if names is None else names:
+        try:
+            contents[name] = read_field(name, entries[name], folder)
+        except (OSError, KeyError, ValueError) as error:
+            raise InputError(
+                f"The result in {folder} is damaged: '{name}' cannot be read ({error}). "
+                "Restore the folder from a copy, or run the analysis again."
+            ) from error
+    return contents

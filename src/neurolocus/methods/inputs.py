@@ -1,0 +1,30 @@
+"""The options that every analysis shares, and the first step that each takes."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from neurolocus.compute import Compute
+from neurolocus.data import Scans
+from neurolocus.errors import require_at_least
+from neurolocus.io.reading import ReadOptions, Source, read
+
+
+class Options(ReadOptions, total=False):
+    """The options of ``neurolocus.read``, and those of ``Compute``."""
+
+    jobs: int | None
+    quiet: bool
+
+
+def begin(data: Source, options: Options) -> tuple[Scans, Compute]:
+    """Read ``data``, or narrow it if it is already read, and settle how to compute."""
+    reading = cast(dict[str, Any], dict(options))
+    compute = Compute(jobs=reading.pop("jobs", None), quiet=reading.pop("quiet", False))
+    return read(data, **reading), compute
+
+
+def generators(seed: int, count: int) -> list[np.random.Generator]:
+    """Independent streams, so that drawing more from one leaves the others as they were."""
+    require_at_least("seed", seed, 0)
+    return np.random.default_rng(seed).spawn(count)

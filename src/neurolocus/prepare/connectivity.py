@@ -1,0 +1,93 @@
+"""Fisher z connectomes from regional time series."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurolocus.compute import Compute
+from neurolocus.data import Connectomes, Dropped, Scans, TimeSeries
+from neurolocus.data.edges import to_edges
+from neurolocus.errors import InputError
+from neurolocus.prepare.missing import resolve_missing
+
+_FEWEST_VOLUMES = 4
+_SAME_SIGNAL = 1 - 1e-7
+
+
+def has_signal(series: np.ndarray) -> np.ndarray:
+    """Per column, whether it is finite and varies by more than single-precision rounding."""
+    with np.errstate(invalid="ignore"):
+        high, low = series.max(axis=0).astype(float), series.min(axis=0).astype(float)
+        return high - low > 2e-7 * np.maximum(np.abs(high), np.abs(low))
+
+
+def fisher_z(series: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """The edges of a (time, region) array, as the Fisher z of Pearson's r.
+
+    The edges of a region without a signal are NaN, and an edge between two regions with the
+    same signal is infinite; ``resolve_missing`` deals with both. With ``weights`` per volume,
+    the weighted mean is removed and each volume is multiplied by its weight, as in CONN.
+    """
+    usable = has_signal(series if weights is None else series[weights > 0])
+    centred = np.where(usable, series, 0).astype(float, copy=False)
+    centred -= np.average(centred, axis=0, weights=weights)
+    if weights is not None:
+        centred *= weights[:, None]
+    centred /= np.where(usable, np.sqrt(np.einsum("tr,tr->r", centred, centred)), 1)
+    matrix = centred.T @ centred
+    matrix[~usable] = matrix[:, ~usable] = np.nan
+    r = to_edges(matrix)
+    with np.errstate(divide="ignore"):
+        return np.arctanh(np.where(np.abs(r) > _SAME_SIGNAL, np.sign(r), r)).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class _Scan:
+    edges: np.ndarray
+    volumes: int
+    blank: int
+
+
+def as_connectomes(scans: Scans, compute: Compute) -> Connectomes:
+    """Connectomes with a finite value on every edge, computed first if ``scans`` are series."""
+    if isinstance(scans, TimeSeries):
+        scans = _correlate(scans, compute)
+    if not isinstance(scans, Connectomes):
+        raise InputError(
+            "This analysis needs time series or connectomes, but the input holds one map per scan."
+        )
+    return resolve_missing(scans)
+
+
+def _correlate(series: TimeSeries, compute: Compute) -> Connectomes:
+    n, names = len(series.regions), series.names
+
+    def one(scan: int) -> _Scan:
+        data = series[scan]
+        # Pipelines mark a censored volume by blanking it in all regions.
+        blank = np.isnan(data).all(axis=1)
+        if blank.all():
+            return _Scan(np.full(n * (n - 1) // 2, np.nan), 0, 0)
+        data = data[~blank] if blank.any() else data
+        if len(data) < _FEWEST_VOLUMES:
+            raise InputError(
+                f"{names[scan]} has {len(data)} volumes; a correlation needs at least "
+                f"{_FEWEST_VOLUMES}. Remove the file, or leave it out with --where."
+            )
+        return _Scan(fisher_z(data), len(data), int(blank.sum()))
+
+    values = np.empty((len(series), n * (n - 1) // 2), dtype=np.float32)
+    volumes, dropped = [], []
+    for scan, done in enumerate(compute.map(one, range(len(series)), label="Correlating")):
+        values[scan] = done.edges
+        volumes.append(done.volumes)
+        if done.blank:
+            dropped.append(Dropped("volume", f"{done.blank} in {names[scan]}", "no values"))
+    return Connectomes(
+        table=series.table.assign(volumes=volumes),
+        space=series.space,
+        log=series.log.plus(dropped=dropped),
+        missing=series.missing,
+        values=values,
+        scale="z",
+    )

@@ -1,0 +1,1 @@
+"""Reports: one renderer over generic blocks, and one section module per analysis."""

@@ -1,0 +1,67 @@
+"""What a report is made of. All text is plain: the renderer escapes it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from neurolocus.plot.style import Drawing
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A sortable table.
+
+    ``formats`` maps columns to format specifications such as ``.1%``, or to ``p`` for p-values.
+    Other numbers get three significant digits.
+    """
+
+    frame: pd.DataFrame
+    caption: str
+    formats: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A figure, shown in the page and saved as ``figures/NAME.svg`` and ``.png``."""
+
+    name: str
+    drawing: Drawing
+    caption: str
+
+
+@dataclass(frozen=True)
+class Widget:
+    """An interactive view. ``assets/SCRIPT.js`` sets ``widgets[SCRIPT] = (element, data) => …``."""
+
+    script: str
+    data: Mapping[str, Any]
+    caption: str
+
+
+Block = Heading | Text | Table | Figure | Widget
+
+
+@dataclass(frozen=True)
+class Page:
+    """The part of a report that is an analysis's own.
+
+    The renderer adds the finding, notes, the balance check, what was dropped and the settings.
+    ``methods`` is a paragraph to paste into a paper, and ``references`` are the works it cites.
+    """
+
+    title: str
+    blocks: Sequence[Block]
+    methods: str
+    references: Sequence[str] = ()

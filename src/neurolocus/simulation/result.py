@@ -1,0 +1,24 @@
+"""Simulated scans, with the truth about them."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from neurolocus.data import Result, Scans
+
+SIMULATED = "These data are simulated. They come from no real person or brain."
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Simulation(Result):
+    """``planted`` has a row for each thing that an analysis should find."""
+
+    kind = "simulate"
+
+    planted: pd.DataFrame
+    scans: Scans
+    description: str
+
+    @property
+    def finding(self) -> str:
+        return self.description

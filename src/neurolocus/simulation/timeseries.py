@@ -1,0 +1,152 @@
+"""Regional time series with networks, differences between people, and planted effects."""
+
+import functools
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Log, Provenance, TimeSeries
+from neurolocus.errors import InputError, require_at_least, require_choice
+from neurolocus.simulation.atlas import make_atlas
+from neurolocus.simulation.result import SIMULATED, Simulation
+
+_NETWORK_LOADING = 0.7
+_GLOBAL_LOADING = 0.3
+_SUBJECT_SPREAD = 0.12
+_SCAN_SPREAD = 0.08
+
+
+def simulate_timeseries(
+    *,
+    subjects: int = 30,
+    runs: int = 2,
+    regions: int = 100,
+    volumes: int = 200,
+    design: Literal["within", "between"] = "within",
+    effect: float | Sequence[float] = 0.5,
+    planted: int = 8,
+    individual: float = 0.0,
+    seed: int = 0,
+) -> Simulation:
+    """Simulate scans in which a few regions are more strongly coupled under one condition.
+
+    Each region mixes a global signal, its network's signal and noise, with weights that differ
+    a little between people and between scans.
+
+    Parameters
+    ----------
+    design
+        ``within``: everyone has the ``task`` values rest and task. ``between``: half of the
+        subjects have the ``group`` control, and the others patient.
+    effect
+        The weight of a further signal that the planted regions share in task scans or in
+        patients; noise has weight 1, and 0 gives null data. Several values plant several
+        effects, each in its own network.
+    planted
+        The number of regions in each effect.
+    individual
+        The size of a stable task effect of each person's own, which averages zero over people.
+        It lies in the last network.
+    """
+    effects = [float(value) for value in np.atleast_1d(effect)]
+    require_choice("design", design, ("within", "between"))
+    for option, value, least in [
+        ("subjects", subjects, 2),
+        ("runs", runs, 1),
+        ("volumes", volumes, 10),
+        ("planted", planted, 2),
+        ("regions", regions, planted * (len(effects) + 1)),
+        ("individual", individual, 0),
+        ("seed", seed, 0),
+        *(("effect", value, 0) for value in effects),
+    ]:
+        require_at_least(option, value, least)
+    if individual and design == "between":
+        raise InputError("--individual is a task effect, so it needs --design within.")
+
+    n_networks = max(len(effects) + 1, min(7, regions // (2 * planted)))
+    atlas = make_atlas(regions, n_networks)
+    network = pd.factorize(atlas.table["network"])[0]
+    rng = np.random.default_rng(seed)
+    sites = [
+        np.sort(rng.choice(np.flatnonzero(network == n), planted, replace=False))
+        for n in range(len(effects))
+    ]
+    own_site = np.flatnonzero(network == n_networks - 1)
+
+    # Columns: the networks, the global signal, then each effect's signal.
+    shared = n_networks + 1
+    base = np.zeros((regions, shared + len(effects)))
+    base[np.arange(regions), network] = _NETWORK_LOADING * rng.uniform(0.8, 1.2, regions)
+    base[:, n_networks] = _GLOBAL_LOADING
+    added = np.zeros_like(base)
+    for column, (members, size) in enumerate(zip(sites, effects, strict=True), shared):
+        added[members, column] = size
+
+    rows, loaders = [], []
+    for subject in range(subjects):
+        person = base.copy()
+        person[:, :shared] += _SUBJECT_SPREAD * rng.standard_normal((regions, shared))
+        own = np.zeros_like(base)
+        own[own_site, :shared] = individual * rng.standard_normal((len(own_site), shared))
+        for state in (0, 1) if design == "within" else (subject % 2,):
+            loadings = person + state * added + (state - 0.5) * own
+            label = (
+                {"task": ("rest", "task")[state]}
+                if design == "within"
+                else {"group": ("control", "patient")[state]}
+            )
+            for run in range(1, runs + 1):
+                name = str(subject + 1).zfill(max(2, len(str(subjects))))
+                rows.append({"subject": name, **label, "run": str(run)})
+                stream = int(rng.integers(2**63))
+                loaders.append(functools.partial(_scan, loadings, shared, volumes, stream))
+
+    truth = [("shared", size, members) for size, members in zip(effects, sites, strict=True)]
+    truth = [entry for entry in [*truth, ("individual", individual, own_site)] if entry[1]]
+    target = "task" if design == "within" else "group"
+    return Simulation(
+        settings={
+            "kind": "timeseries",
+            "subjects": subjects,
+            "runs": runs,
+            "regions": regions,
+            "volumes": volumes,
+            "design": design,
+            "effect": effects,
+            "planted": planted,
+            "individual": individual,
+            "seed": seed,
+        },
+        provenance=Provenance(notes=(SIMULATED,)),
+        planted=pd.DataFrame(
+            [(kind, size, region + 1) for kind, size, members in truth for region in members],
+            columns=["effect", "size", "region"],
+        ).astype({"effect": "str", "size": float, "region": int}),
+        scans=TimeSeries(
+            table=pd.DataFrame(rows),
+            space=atlas,
+            loaders=tuple(loaders),
+            log=Log(notes=(SIMULATED,)),
+        ),
+        description=(
+            f"{len(rows)} simulated scans of {subjects} subjects and {regions} regions, with "
+            + (
+                f"an effect of '{target}' planted in {sum(len(t[2]) for t in truth)} regions."
+                if truth
+                else f"no effect of '{target}'."
+            )
+        ),
+    )
+
+
+def _scan(loadings: np.ndarray, shared: int, volumes: int, stream: int) -> np.ndarray:
+    rng = np.random.default_rng(stream)
+    loadings = loadings.copy()
+    loadings[:, :shared] += _SCAN_SPREAD * rng.standard_normal((len(loadings), shared))
+    white = rng.standard_normal((volumes + 1, len(loadings)), dtype=np.float32)
+    white += rng.standard_normal((volumes + 1, loadings.shape[1])) @ loadings.T
+    # Neighbouring volumes are correlated, as in BOLD.
+    return white[1:] + 0.6 * white[:-1]

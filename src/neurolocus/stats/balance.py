@@ -1,0 +1,57 @@
+"""Whether head motion or scan length goes with the target.
+
+Either changes connectivity estimates, so a model can succeed on it alone.
+"""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+
+from neurolocus.data.columns import as_numbers
+from neurolocus.stats.contrasts import class_contrast, slope_contrast
+from neurolocus.stats.design import Design
+from neurolocus.stats.pvalues import ALPHA, holm_sidak
+
+MEASURES = {"mean_fd": "head motion (mean FD, mm)", "volumes": "scan length (volumes)"}
+_COLUMNS = ["measure", "comparison", "mean_first", "mean_second", "test", "t", "df", "p"]
+
+
+def check_balance(table: pd.DataFrame, design: Design) -> pd.DataFrame:
+    """A row per measure that ``table`` has and pair of classes; p is corrected over the pairs."""
+    rows = []
+    for column, measure in MEASURES.items():
+        values = as_numbers(table, column) if column in table else np.full(len(table), np.nan)
+        known = ~np.isnan(values)
+        if known.any():
+            part = Design.from_table(table[known], design.target, design.classes)
+            rows += [(measure, *row) for row in _comparisons(part, values[known, None])]
+    balance = pd.DataFrame(rows, columns=_COLUMNS[:-1]).astype({"t": float, "df": int})
+    balance["p"] = 2 * stdtr(balance["df"], -balance["t"].abs())
+    balance["p"] = balance.groupby("measure")["p"].transform(lambda p: holm_sidak(p.to_numpy()))
+    return balance
+
+
+def _comparisons(design: Design, values: np.ndarray) -> list[tuple[object, ...]]:
+    if design.continuous:
+        if len(design.levels) < 2:
+            return []
+        slope = slope_contrast(design, values)
+        return [(f"with {design.target}", np.nan, np.nan, slope.test, slope.t[0], slope.df)]
+    rows: list[tuple[object, ...]] = []
+    for a, b in itertools.combinations(np.unique(design.labels), 2):
+        contrast = class_contrast(design, values, a, b)
+        means = values[design.labels == a].mean(), values[design.labels == b].mean()
+        pair = f"between {design.classes[a]} and {design.classes[b]}"
+        rows.append((pair, *means, contrast.test, contrast.t[0], contrast.df))
+    return rows
+
+
+def balance_warnings(balance: pd.DataFrame) -> list[str]:
+    """A sentence for each measure that goes with the target."""
+    return [
+        f"{measure[0].upper()}{measure[1:]} differs {' and '.join(rows['comparison'][:3])}. "
+        "That alone can change connectivity, so it may explain part of the result."
+        for measure, rows in balance[balance["p"] < ALPHA].groupby("measure")
+    ]

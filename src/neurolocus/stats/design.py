@@ -1,0 +1,146 @@
+"""What the table of scans says about a study: who was scanned, and what is to be told apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Scans
+from neurolocus.data.columns import as_numbers, as_text, find_column, matching
+from neurolocus.errors import InputError, listing
+
+S = TypeVar("S", bound=Scans)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A target, and the grouping of scans that folds and relabellings must respect.
+
+    Attributes
+    ----------
+    classes
+        The names of the classes; empty when the target is continuous.
+    labels
+        Per scan, its place in ``classes``, or in ``levels`` when the target is continuous.
+    levels
+        The distinct values of a continuous target, ascending.
+    subject
+        Per scan, its place in ``subjects``.
+    family, site
+        A code per subject. Someone with no recorded family is a family of one.
+    """
+
+    target: str
+    classes: tuple[str, ...]
+    labels: np.ndarray
+    levels: np.ndarray
+    subjects: tuple[str, ...]
+    subject: np.ndarray
+    family: np.ndarray
+    site: np.ndarray
+
+    @classmethod
+    def from_table(
+        cls, table: pd.DataFrame, target: str, classes: Sequence[str] | None = None
+    ) -> "Design":
+        """The design of scans that ``select_target`` chose. No ``classes``: a continuous target."""
+        if classes:
+            levels = np.arange(len(classes), dtype=float)
+            labels = pd.Index(classes).get_indexer(as_text(table[target]))
+        else:
+            levels, labels = np.unique(as_numbers(table, target), return_inverse=True)
+        subject, subjects = pd.factorize(table["subject"], sort=True)
+        return cls(
+            target=target,
+            classes=tuple(classes or ()),
+            labels=labels.astype(np.int16 if len(levels) < 2**15 else np.int32),
+            levels=levels,
+            subjects=tuple(subjects),
+            subject=subject,
+            family=_families(table, subject, subjects),
+            site=_sites(table, subject),
+        )
+
+    @property
+    def continuous(self) -> bool:
+        return not self.classes
+
+    @property
+    def n_families(self) -> int:
+        return int(self.family.max()) + 1
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """(subject, label): how many scans."""
+        counts = np.zeros((len(self.subjects), len(self.levels)), dtype=np.int32)
+        np.add.at(counts, (self.subject, self.labels), 1)
+        return counts
+
+    @cached_property
+    def varies(self) -> np.ndarray:
+        """Per subject, whether the target takes several values in their scans."""
+        return np.count_nonzero(self.counts, axis=1) > 1
+
+    @property
+    def kind(self) -> str:
+        """``within``, ``between``, or ``mixed`` when the target varies in some subjects only."""
+        return "within" if self.varies.all() else "mixed" if self.varies.any() else "between"
+
+
+def _families(table: pd.DataFrame, subject: np.ndarray, subjects: pd.Index) -> np.ndarray:
+    if "family" not in table:
+        return np.arange(len(subjects))
+    recorded = as_text(table["family"]).groupby(subject)
+    several = subjects[recorded.nunique().to_numpy() > 1]
+    if len(several):
+        raise InputError(
+            f"Column 'family' differs between the scans of subject {listing(several)}. "
+            "Give each subject one family."
+        )
+    family = pd.factorize(recorded.first(), sort=True)[0]
+    alone = family < 0
+    family[alone] = family.max() + 1 + np.arange(alone.sum())
+    return family
+
+
+def _sites(table: pd.DataFrame, subject: np.ndarray) -> np.ndarray:
+    """Subjects share a code when they were scanned at the same site, or the same several."""
+    if "site" not in table:
+        return np.zeros(subject.max() + 1, dtype=int)
+    visited = as_text(table["site"]).groupby(subject).agg(lambda s: str(sorted(set(s.dropna()))))
+    return pd.factorize(visited, sort=True)[0]
+
+
+def select_target(
+    scans: S, target: str, classes: Sequence[object] | None = None
+) -> tuple[S, str, tuple[str, ...]]:
+    """Keep the scans that have a value of the target, and one of ``classes`` if given.
+
+    Returns the scans, and the table's own spelling of the target and of the classes.
+    """
+    target = find_column(scans.table, target)
+    if isinstance(classes, str):
+        classes = [classes]
+    scans = scans.drop(scans.table[target].isna().to_numpy(), f"no value of '{target}'")
+    values = scans.table[target]
+    if classes:
+        rows = [matching(values, name) for name in classes]
+        names = [as_text(values[mask]).iloc[0] for mask in rows]
+        if len(set(names)) < len(names):
+            raise InputError(f"--classes names a class twice: {listing(classes)}.")
+        spelled = as_text(values)
+        for mask, name in zip(rows, names, strict=True):
+            spelled[mask] = name
+        table = scans.table.assign(**{target: spelled})
+        scans = replace(scans, table=table).take(np.any(rows, axis=0))
+    else:
+        names = list(as_text(values.drop_duplicates().sort_values()))
+    if len(names) < 2:
+        raise InputError(
+            f"At least two values of '{target}' are needed, but only {listing(names)} is left. "
+            "Choose another --target, or widen --classes or --where."
+        )
+    return scans, target, tuple(names)

@@ -1,0 +1,109 @@
+"""Repeated, stratified folds that keep subjects and families whole.
+
+Folds that are stratified on the observed labels only would favour them: under a relabelling
+the training and test sets lean towards opposite classes, the null accuracies fall, and p comes
+out too small. So one rule deals the folds for every labelling, from the same random order.
+Where the target varies within subjects, that gives the same folds for all labellings.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurolocus.errors import InputError, require_at_least
+from neurolocus.stats.design import Design
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """``assignment`` is (labelling, repeat, subject), with one row if all labellings share it."""
+
+    assignment: np.ndarray
+    subject: np.ndarray
+    n_folds: int
+
+    @property
+    def repeats(self) -> int:
+        return self.assignment.shape[1]
+
+    def held_out(self) -> Iterator[np.ndarray]:
+        """For each repeat and fold in turn, a (labelling or 1, scan) mask of the test scans."""
+        for repeat in range(self.repeats):
+            of_scan = self.assignment[:, repeat][:, self.subject]
+            for fold in range(self.n_folds):
+                yield of_scan == fold
+
+
+def draw_folds(
+    design: Design,
+    labels: np.ndarray | None,
+    rng: np.random.Generator,
+    *,
+    folds: int,
+    repeats: int,
+) -> Folds:
+    """Deal families to folds, evenly over sites and, for each row of ``labels``, over classes.
+
+    With ``labels=None`` the folds ignore the target's values, and serve every labelling.
+    """
+    require_at_least("folds", folds, 2)
+    require_at_least("repeats", repeats, 1)
+    n = design.n_families
+    if n < folds:
+        unit = "subjects" if n == len(design.subjects) else "families"
+        raise InputError(
+            f"{folds} folds need at least {folds} {unit}, but there are only {n}. "
+            "Lower --folds, or add subjects."
+        )
+    stratum = _strata(design, labels)
+    site = np.zeros(n, dtype=int)
+    np.maximum.at(site, design.family, design.site)
+    rows = np.arange(len(stratum))[:, None]
+    assignment = np.empty((len(stratum), repeats, n), dtype=np.int16)
+    for repeat in range(repeats):
+        turn = rng.permutation(n)
+        # Strata take their turns by chance too, so that the names of the classes do not matter.
+        first_turn = np.full((len(stratum), stratum.max() + 1), n)
+        np.minimum.at(first_turn, (rows, stratum), turn)
+        key = (first_turn[rows, stratum] * (site.max() + 1) + site) * n + turn
+        assignment[rows, repeat, key.argsort(axis=1)] = np.arange(n) % folds
+    if (assignment == assignment[0]).all():
+        assignment = assignment[:1]
+    drawn = Folds(assignment[:, :, design.family], design.subject, folds)
+    _require_classes_in_training(design, drawn)
+    return drawn
+
+
+def _strata(design: Design, labels: np.ndarray | None) -> np.ndarray:
+    """(labelling or 1, family): a code that families share when they are alike in make-up."""
+    n, k = design.n_families, len(design.classes)
+    size = np.bincount(design.family)
+    if labels is None or design.continuous:
+        return size[None]
+    scans = np.zeros((n, k), dtype=int)
+    np.add.at(scans, design.family, design.counts)
+    varies = np.bincount(design.family, design.varies) > 0
+    # Renaming leaves a family's sorted scan counts as they are.
+    fixed = np.unique(np.sort(scans, axis=1), axis=0, return_inverse=True)[1]
+    if varies.all():
+        return fixed[None]
+    own = labels[:, np.unique(design.subject, return_index=True)[1]]
+    members = np.zeros((len(labels), n, k), dtype=np.int16)
+    np.add.at(members, (np.arange(len(labels))[:, None], design.family, own), 1)
+    code = np.zeros(members.shape[:2], dtype=int)
+    for of_class in members.transpose(2, 0, 1):
+        code = np.unique(code * (size.max() + 1) + of_class, return_inverse=True)[1]
+    return np.where(varies, fixed, fixed.max() + 1 + code)
+
+
+def _require_classes_in_training(design: Design, folds: Folds) -> None:
+    for label, name in enumerate(design.classes):
+        have = design.counts[:, label] > 0
+        of_class = folds.assignment[0][:, have]
+        if (of_class == of_class[:, :1]).all(axis=1).any():
+            raise InputError(
+                f"Too few subjects have '{name}' in column '{design.target}' ({have.sum()}): "
+                "they fall into one fold, and a model cannot learn the class without it. "
+                "Add subjects, or leave the class out with --classes."
+            )

@@ -1,0 +1,42 @@
+"""P-values from permutations, and corrections for many tests.
+
+Arrays of scores have one row per labelling, the observed one first; larger is more extreme.
+"""
+
+import numpy as np
+
+ALPHA = 0.05
+
+
+def _lowest_tie(scores: np.ndarray) -> np.ndarray:
+    """Scores that differ only by rounding are ties, and ties count against the finding."""
+    tolerance = 1e-5 if scores.dtype == np.float32 else 1e-10
+    size = np.abs(np.where(np.isfinite(scores), scores, 0))
+    return scores - tolerance * np.maximum(size, 1e-3)
+
+
+def permutation_p(scores: np.ndarray) -> np.ndarray:
+    """(b + 1) / (n + 1) for each column, where b of n relabellings score at least as high."""
+    return np.count_nonzero(~(scores < _lowest_tie(scores[0])), axis=0) / len(scores)
+
+
+def familywise_p(observed: np.ndarray, maxima: np.ndarray) -> np.ndarray:
+    """Each observed score against the maximum over all tests under every labelling."""
+    lower = np.searchsorted(np.sort(maxima), _lowest_tie(observed))
+    return np.where(np.isnan(observed), 1.0, (len(maxima) - lower) / len(maxima))
+
+
+def familywise_threshold(maxima: np.ndarray, alpha: float = ALPHA) -> float | None:
+    """The score to exceed for a family-wise p below alpha; None if the labellings are too few."""
+    allowed = np.count_nonzero(np.arange(1, len(maxima) + 1) / len(maxima) < alpha)
+    return float(np.sort(maxima)[-1 - allowed]) if allowed else None
+
+
+def holm_sidak(p: np.ndarray) -> np.ndarray:
+    """Step-down Sidak adjustment; NaN stays NaN and does not count as a test."""
+    adjusted = np.full(p.shape, np.nan)
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    with np.errstate(divide="ignore"):
+        stepwise = -np.expm1(np.arange(len(order), 0, -1) * np.log1p(-p[order]))
+    adjusted[order] = np.maximum.accumulate(stepwise)
+    return adjusted
