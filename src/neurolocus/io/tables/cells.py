@@ -1,0 +1,95 @@
+"""From a text file or a workbook to rows of cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from neurolocus.errors import InputError, listing
+
+WORKBOOKS = (".xlsx", ".xlsm")
+SPACES = " "
+"""The delimiter that stands for any run of white space."""
+
+_DELIMITERS = ("\t", ";", ",", "|", SPACES)
+_NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)([eE][+\-−]?\d+)?")
+_SAMPLE = 40
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number, with a decimal point or a decimal comma."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def decode(raw: bytes, path: Path) -> str:
+    text = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"{path} is not a text file. Save it as CSV or TSV, in UTF-8.")
+    return str(text)
+
+
+def split(lines: Iterable[str], delimiter: str) -> list[list[str]]:
+    """The cells of each line, without quotes and without spaces round them."""
+    if delimiter == SPACES:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def find_delimiter(lines: Sequence[str]) -> str | None:
+    """The first delimiter that cuts most of these lines into the same number of cells."""
+    for delimiter in _DELIMITERS:
+        if delimiter not in "".join(lines):
+            continue
+        widths = [len(row) for row in split(lines, delimiter)]
+        width, count = Counter(reversed(widths)).most_common(1)[0]
+        if width > 1 and (count > 1 or len(widths) == 1 or min(widths) > 1):
+            return delimiter
+        if delimiter != SPACES and 2 * sum(width > 1 for width in widths) > len(widths):
+            return delimiter
+    return None
+
+
+def read_cells(path: Path) -> tuple[list[list[str]], str | None]:
+    """Every row of a file, blank ones too, and the delimiter if it has one."""
+    if path.suffix.lower() in (".xls", ".ods", ".numbers", ".sav"):
+        raise InputError(f"{path} cannot be read in that format. Save it as .xlsx, CSV or TSV.")
+    if path.suffix.lower() in WORKBOOKS:
+        return _sheet(path), None
+    lines = io.StringIO(decode(path.read_bytes(), path), newline=None).readlines()
+    sample = [line for line in lines if line.strip()][:_SAMPLE]
+    delimiter = find_delimiter(sample)
+    if delimiter in (",", SPACES) and _is_one_column(split(sample, delimiter), delimiter):
+        delimiter = None
+    return split(lines, delimiter or "\t"), delimiter
+
+
+def _is_one_column(rows: list[list[str]], delimiter: str) -> bool:
+    """Under a one-word header, a comma may be a decimal mark and a space part of a name."""
+    if len(rows[0]) > 1:
+        return False
+    if delimiter == ",":
+        return all(is_number(",".join(row)) for row in rows[1:])
+    return not all(any(map(is_number, row)) for row in rows[-2:])
+
+
+def _sheet(path: Path) -> list[list[str]]:
+    import pandas as pd
+
+    try:
+        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False)
+    except Exception as error:
+        raise InputError(f"{path} is not a readable workbook ({error}). Save it again.") from error
+    # A sheet of one column beside a wider one holds notes.
+    filled = {name: sheet for name, sheet in sheets.items() if sheet.size}
+    tables = {name: sheet for name, sheet in filled.items() if sheet.shape[1] > 1} or filled
+    if len(tables) > 1:
+        raise InputError(
+            f"{path} has several sheets with data ({listing(tables)}). "
+            "Save the one you mean as a file of its own."
+        )
+    return [[cell.strip() for cell in row] for sheet in tables.values() for row in sheet.values]

@@ -1,0 +1,66 @@
+"""Deciding which columns of text are numbers, and what their points and commas mean."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from neurolocus.errors import InputError
+
+MISSING = frozenset({"", "n/a", "na", "nan", "#n/a", "<na>"})
+# Among words these may be labels; among numbers they can only be gaps.
+_GAPS = MISSING | {".", "-", "–", "—", "?", "null", "none", "missing", "-nan", "n.a."}
+
+
+def _spelling(mark: str, group: str) -> re.Pattern[str]:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{group} '’\u00a0\u202f]\d{{3}})+)"
+    return re.compile(rf"[+-]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|inf(inity)?)")
+
+
+_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+_GROUPING = {".": str.maketrans("", "", ", '’\u00a0\u202f")}
+_GROUPING[","] = str.maketrans(",", ".", ". '’\u00a0\u202f")
+
+
+def _readings(cells: Sequence[str]) -> dict[str, np.ndarray]:
+    """The column as numbers, under each decimal mark that fits all its cells."""
+    cells = [cell.lower().replace("−", "-") for cell in cells]
+    return {
+        mark: np.array(
+            ["nan" if cell in _GAPS else cell.translate(_GROUPING[mark]) for cell in cells], float
+        )
+        for mark, spelling in _SPELLINGS.items()
+        if all(cell in _GAPS or spelling.fullmatch(cell) for cell in cells)
+    }
+
+
+def numeric_columns(
+    columns: dict[str, Sequence[str]], delimiter: str | None, path: Path | str
+) -> dict[str, np.ndarray]:
+    """The columns that hold only numbers. ``1,234`` is read as the rest of the table suggests."""
+    readings = {name: found for name, cells in columns.items() if (found := _readings(cells))}
+    marks = {next(iter(found)) for found in readings.values() if len(found) == 1}
+    numbers = {}
+    for name, found in readings.items():
+        values = next(iter(found.values()))
+        if len(found) == 2 and not np.array_equal(*found.values(), equal_nan=True):
+            values = found[_decimal_mark(name, columns[name], marks, delimiter, path)]
+        whole = all(cell.lstrip("+-−").isdigit() and len(cell) < 16 for cell in columns[name])
+        numbers[name] = values.astype(np.int64) if whole else values
+    return numbers
+
+
+def _decimal_mark(
+    name: str, cells: Sequence[str], marks: set[str], delimiter: str | None, path: Path | str
+) -> str:
+    """The mark for a column whose every fraction has three digits, like a group of thousands."""
+    example = next(cell for cell in cells if cell not in _GAPS and {".", ","} & set(cell))
+    if "." in example and "," not in marks:
+        return "."
+    if "," in example and (marks == {","} or (not marks and delimiter == ";")):
+        return ","
+    raise InputError(
+        f"In {path}, column '{name}' has '{example}', which may be a decimal number or one with a "
+        "separator for thousands. Save the table with decimal points and no such separators."
+    )
