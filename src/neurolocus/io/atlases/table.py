@@ -1,0 +1,162 @@
+"""A table of regions, as people save it.
+
+The order of the rows is the order of a regional file's columns. An index column is something
+else: the region's value in a label image, and is kept as ``value``.
+"""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Regions
+from neurolocus.data.columns import as_text
+from neurolocus.errors import InputError, listing
+from neurolocus.io.atlases.names import side_of
+
+# Headers without case, spaces and punctuation, the most telling first.
+_THING = "(roi|region|parcel|node|area|structure|atlas)"
+_EITHER = [rf"{_THING}?labels?", rf"{_THING}s?"]
+_HEADERS = {
+    "value": [
+        rf"({_THING}|label)?(value|index|idx)",
+        rf"({_THING}|label)?(id|key|no|nr|num|number)",
+        *_EITHER,
+    ],
+    "name": [rf"({_THING}|label)?names?", *_EITHER, rf"{_THING}?(id|abbreviation)"],
+    "network": [
+        r"(network|module|community|system)(name|label)s?",
+        r"networks?|modules?|communit(y|ies)|(suggested)?systems?|rsn",
+        r"(network|community)?yeo7?(networks?)?",
+        r"(network|community|yeo).*",
+    ],
+    "hemi": ["hemi(sphere)?|side"],
+    "x": [r"(mni|coord|centroid)?x(mni|coord|cog)?(mm)?"],
+    "y": [r"(mni|coord|centroid)?y(mni|coord|cog)?(mm)?"],
+    "z": [r"(mni|coord|centroid)?z(mni|coord|cog)?(mm)?"],
+    "anatomy": ["anatomy|anatomicallabel"],
+    "brodmann": ["brodmann(area)?|ba"],
+}
+_BACKGROUND = r"(?i)\?+|unknown|background.*|.*medial.?wall.*|none|unlabell?ed|clear label"
+_FARTHEST_MM = 250
+
+
+def regions_from_table(table: pd.DataFrame, source: str) -> Regions:
+    """The regions in a table's rows. ``source`` names the table in messages."""
+    table = table.dropna(how="all").dropna(how="all", axis=1).reset_index(drop=True)
+    if table.empty:
+        raise InputError(f"{source} lists no region. Give a table with one row per region.")
+    table = _with_our_headers(table, source)
+    for column in {"name", "network", "anatomy", "brodmann"} & set(table):
+        table[column] = as_text(table[column]).str.strip()
+    if "network" in table:
+        table["network"] = _one_spelling(table["network"])
+    if "hemi" in table:
+        table["hemi"] = side_of(table["hemi"].astype("str").str.strip())
+    table = _numbered(table[~is_background(table)].reset_index(drop=True), source)
+    table = table.assign(**_coordinates(table, source))
+    ours = [column for column in ("number", *_HEADERS) if column in table]
+    return Regions(table[[*ours, *table.columns.difference(ours, sort=False)]])
+
+
+def is_background(table: pd.DataFrame) -> np.ndarray:
+    """The rows that stand for what lies outside every region."""
+    if "name" not in table:
+        return np.zeros(len(table), bool)
+    # Some atlases have a real region called "unknown", but never as the first or as value 0.
+    first = table["value"] == 0 if "value" in table else table.index == 0
+    return (table["name"].str.fullmatch(_BACKGROUND, na=False) & first).to_numpy()
+
+
+def require_plain_order(regions: Regions) -> None:
+    """Refuse to pair regions with unnamed columns when the rows and the index disagree."""
+    table = regions.table
+    if "value" not in table or table["value"].is_monotonic_increasing:
+        return
+    if table["value"].duplicated().any():  # Each hemisphere counts for itself.
+        return
+    raise InputError(
+        f"The regions table is not in the order of its index ({listing(table['value'], 4)}), and "
+        "the scans do not name their regions, so either order could be theirs. Sort the table by "
+        "its index, or delete that column if the rows are in the order of the data."
+    )
+
+
+def _whole(values: pd.Series) -> bool:
+    """Whether most values are whole numbers, so that a mistyped one is seen as a mistake."""
+    numbers = pd.to_numeric(values.dropna(), errors="coerce").astype(float)
+    return bool((numbers % 1 == 0).mean() > 0.5)
+
+
+def _with_our_headers(table: pd.DataFrame, source: str) -> pd.DataFrame:
+    keys = {column: re.sub(r"[\W_]", "", str(column).casefold()) for column in table}
+    found = {column: "number" for column, key in keys.items() if key == "number"}
+    if {"r", "a", "s"} <= set(keys.values()) and "x" not in keys.values():
+        keys = {c: {"r": "x", "a": "y", "s": "z"}.get(key, key) for c, key in keys.items()}
+    for role, patterns in _HEADERS.items():
+        fitting = (
+            column
+            for pattern in patterns
+            for column, key in keys.items()
+            if column not in found and re.fullmatch(pattern, key)
+            if role not in ("value", "name") or _whole(table[column]) == (role == "value")
+        )
+        if (column := next(fitting, None)) is not None:
+            found[column] = role
+    if not found:
+        raise InputError(
+            f"{source} has the columns {listing(table.columns)}, and none describes regions. Give "
+            "it a header row with some of: index, name, network, hemi, x, y, z."
+        )
+    displaced = {c: f"{c}_other" for c in table if c not in found and c in found.values()}
+    unnamed = [c for c, key in keys.items() if re.fullmatch(r"(unnamed\d+)?", key)]
+    return table.drop(columns=unnamed).rename(columns=found | displaced)
+
+
+def _one_spelling(labels: pd.Series) -> pd.Series:
+    """``Default`` and ``default`` are one network, spelled as it is most often."""
+    spelling = labels.value_counts().index.to_series()
+    usual = spelling.groupby(spelling.str.casefold()).first()
+    return labels.str.casefold().map(usual).astype("str")
+
+
+def _numbers(values: pd.Series, source: str, *, whole: bool = False) -> pd.Series:
+    numbers = pd.to_numeric(values, errors="coerce").astype(float)
+    wrong = ~(numbers % 1 == 0) if whole else values.notna() & ~np.isfinite(numbers)
+    if wrong.any():
+        row = wrong.idxmax()
+        what = "index must be a whole number" if whole else f"{values.name} must be a number"
+        raise InputError(f"{source}, region {row + 1}: its {what}, but is '{values[row]}'.")
+    return numbers.astype(int) if whole else numbers
+
+
+def _numbered(table: pd.DataFrame, source: str) -> pd.DataFrame:
+    for column in {"number", "value"} & set(table):
+        table[column] = _numbers(table[column], source, whole=True)
+        within = ["hemi"] if "hemi" in table and column == "value" else []
+        if (twice := table.duplicated([column, *within])).any():
+            raise InputError(
+                f"{source} has the index {listing(table[column][twice].unique())} more than once. "
+                "Give each region one row and an index of its own."
+            )
+    if "number" in table:
+        if table["number"].is_monotonic_increasing and table["number"].min() >= 1:
+            return table
+        table = table.assign(value=table.get("value", table["number"]))
+    return table.assign(number=np.arange(1, len(table) + 1))
+
+
+def _coordinates(table: pd.DataFrame, source: str) -> dict[str, pd.Series]:
+    xyz = {axis: _numbers(table[axis], source) for axis in "xyz" if axis in table}
+    if 0 < len(xyz) < 3:
+        raise InputError(
+            f"{source} has the coordinate {listing(xyz)} but no "
+            f"{listing(axis for axis in 'xyz' if axis not in xyz)}. Give x, y and z, in mm."
+        )
+    for axis, values in xyz.items():
+        if (far := values.abs() > _FARTHEST_MM).any():
+            raise InputError(
+                f"{source}, region {far.idxmax() + 1}: {axis} is {values[far].iloc[0]:g}, far "
+                "outside a head. Give coordinates in mm."
+            )
+    return xyz
