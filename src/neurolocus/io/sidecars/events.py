@@ -1,0 +1,99 @@
+"""Task events: BIDS tables and HCP's EVs folders."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data.columns import as_text, canonical
+from neurolocus.errors import InputError, listing
+from neurolocus.io.tables import read_table
+
+ONE_CONDITION = "task"
+"""The condition of events that have no type."""
+
+# HCP lists each block once more as its trials, and Sync.txt is a clock reading.
+_NOT_BLOCKS = re.compile(r"Sync|error|.*_(cor|err|nlr|event|resp)|(present|question|response)_.*")
+_MEMORY_LOAD = re.compile(r"^([02]bk)_(body|faces|places|tools)$")
+
+
+def read_events(path: Path, trial_type: Sequence[str] = ()) -> pd.DataFrame:
+    """``onset`` and ``duration`` in seconds and ``condition``, in order of onset.
+
+    The condition is the value in the column ``trial_type``, or in the one column named here. If
+    several are named, it is the name of the one that has a value. An onset or a condition may be
+    missing; a missing duration is 0.
+    """
+    table = _hcp_events(path) if path.is_dir() else read_table(path)
+    onset, duration = _seconds(table, "onset", path), _seconds(table, "duration", path)
+    if (duration < 0).any():
+        raise InputError(f"{path} has a negative duration, {duration.min():g}. Mend the file.")
+    events = pd.DataFrame(
+        {
+            "onset": onset,
+            "duration": duration.fillna(0),
+            "condition": _conditions(table, trial_type, path),
+        }
+    )
+    return events.sort_values("onset", kind="stable", ignore_index=True)
+
+
+def _find(table: pd.DataFrame, name: str) -> str | None:
+    spellings = {canonical(column).replace(" ", "_"): column for column in table}
+    return name if name in table else spellings.get(canonical(name).replace(" ", "_"))
+
+
+def _column(table: pd.DataFrame, name: str, path: Path) -> pd.Series:
+    found = _find(table, name)
+    if found is None:
+        raise InputError(f"{path} has no column '{name}'. It has {listing(table.columns, 20)}.")
+    return table[found]
+
+
+def _seconds(table: pd.DataFrame, name: str, path: Path) -> pd.Series:
+    cells = _column(table, name, path)
+    values = pd.to_numeric(cells, errors="coerce").astype(float)
+    if (wrong := cells.notna() & ~np.isfinite(values)).any():
+        raise InputError(
+            f"In {path}, column '{name}' must hold seconds, but has {listing(cells[wrong], 3)}."
+        )
+    return values
+
+
+def _conditions(table: pd.DataFrame, columns: Sequence[str], path: Path) -> pd.Series:
+    if len(columns) == 1:
+        return as_text(_column(table, columns[0], path))
+    if not columns:
+        found = _find(table, "trial_type")
+        if found and table[found].notna().any():
+            return as_text(table[found])
+        return pd.Series(ONE_CONDITION, index=table.index, dtype="str")
+    filled = pd.DataFrame({name: _column(table, name, path).notna() for name in columns})
+    if (filled.sum(axis=1) > 1).any():
+        raise InputError(
+            f"In {path}, an event has a value in more than one of {listing(columns)}, so its "
+            "condition is unclear. Give --trial-type one column, or columns that exclude each other."
+        )
+    return filled.idxmax(axis=1).astype("str").where(filled.any(axis=1))
+
+
+def _hcp_events(folder: Path) -> pd.DataFrame:
+    """The blocks of a run. ``ev`` is each one's file, and ``trial_type`` pools the WM stimuli."""
+    rows = []
+    for file in sorted(folder.glob("[!.]*.txt")):
+        if _NOT_BLOCKS.fullmatch(file.stem):
+            continue
+        table = read_table(file, header=False)
+        if len(table) and table.shape[1] != 3:
+            raise InputError(
+                f"{file} has {table.shape[1]} columns; an EV has onset, duration and amplitude."
+            )
+        # FSL's way to write a condition that never occurred is a row of zeros.
+        rows += [
+            (onset, duration, _MEMORY_LOAD.sub(r"\1", file.stem), file.stem)
+            for onset, duration, amplitude in table.itertuples(index=False)
+            if amplitude != 0
+        ]
+    return pd.DataFrame(rows, columns=["onset", "duration", "trial_type", "ev"])
