@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from neurolocus.data import Regions
+from neurolocus.data.regions import Regions
 from neurolocus.data.spaces import DenseSpace
 
 

@@ -1,0 +1,16 @@
+"""Volumes, surfaces and CIFTI files: reading, parcellating and writing them."""
+
+from neurolocus.io.images.describing import describe_image
+from neurolocus.io.images.meshes import fsaverage_mesh, read_mesh
+from neurolocus.io.images.opening import is_image
+from neurolocus.io.images.reading import read_images
+from neurolocus.io.images.writing import write_image
+
+__all__ = [
+    "describe_image",
+    "fsaverage_mesh",
+    "is_image",
+    "read_images",
+    "read_mesh",
+    "write_image",
+]

@@ -1,0 +1,104 @@
+"""CIFTI-2 files with grayordinates along their rows."""
+
+import functools
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from neurolocus.data.spaces import Grayordinates
+from neurolocus.errors import InputError
+from neurolocus.io.images.image import Image, credible_tr, stream_rows
+
+_EXTENSION_CODE = 32
+_NIFTI2_BYTES = 540
+
+
+def cifti_header(path: Path) -> Any:
+    """The NIfTI-2 header of a CIFTI file, or None for any other file.
+
+    ``nibabel.load`` would refuse the all-zero ``pixdim`` of some atlases, which CIFTI never uses.
+    """
+    from nibabel import Nifti2Header
+
+    with path.open("rb") as file:
+        if not Nifti2Header.may_contain_header(file.read(_NIFTI2_BYTES)):
+            return None
+        file.seek(0)
+        header = Nifti2Header.from_fileobj(file, check=False)
+    return header if _EXTENSION_CODE in header.extensions.get_codes() else None
+
+
+def axis_descriptions(header: Any) -> dict[int, bytes]:
+    """The XML of each axis by itself: one study's files share the one that is slow to parse."""
+    extension = header.extensions[header.extensions.get_codes().index(_EXTENSION_CODE)]
+    root = ElementTree.fromstring(extension.content.rstrip(b"\0"))
+    if not root.get("Version", "").startswith("2"):
+        raise ValueError("it is CIFTI-1; wb_command -file-convert makes it CIFTI-2")
+    return {
+        int(dimension): ElementTree.tostring(element)
+        for element in root.iter("MatrixIndicesMap")
+        for dimension in element.attrib["AppliesToMatrixDimension"].split(",")
+    }
+
+
+def parse_axis(description: bytes) -> Any:
+    from nibabel.cifti2.cifti2_axes import from_index_mapping
+    from nibabel.cifti2.parse_cifti2 import Cifti2Parser
+
+    parser: Any = Cifti2Parser()
+    parser.parse(string=b'<CIFTI Version="2"><Matrix>%s</Matrix></CIFTI>' % description)
+    return from_index_mapping(parser.header.matrix[0])
+
+
+@functools.lru_cache(maxsize=4)
+def _grayordinates(description: bytes) -> Grayordinates:
+    axis, prefix = parse_axis(description), "CIFTI_STRUCTURE_"
+    return Grayordinates(
+        structures=np.array([name.removeprefix(prefix) for name in axis.name.tolist()]),
+        vertices=axis.vertex,
+        voxels=axis.voxel,
+        sizes={name.removeprefix(prefix): int(size) for name, size in axis.nvertices.items()},
+        shape=axis.volume_shape,
+        affine=axis.affine,
+    )
+
+
+def is_dense(descriptions: dict[int, bytes]) -> bool:
+    """Whether grayordinates are one axis, and time or maps the other."""
+    kinds = [b"TYPE_BRAIN_MODELS" in descriptions[axis] for axis in sorted(descriptions)]
+    return kinds == [False, True] and b"TYPE_PARCELS" not in descriptions[0]
+
+
+def open_cifti(path: Path, header: Any) -> Image:
+    descriptions = axis_descriptions(header)
+    if not is_dense(descriptions):
+        raise InputError(
+            f"{path} is a CIFTI file of parcels or of connectivity. "
+            "A dtseries, dscalar or dlabel is needed here."
+        )
+    axis, grid = parse_axis(descriptions[0]), _grayordinates(descriptions[1])
+    frames, size = (int(n) for n in header.get_data_shape()[4:])
+    if (frames, size) != (len(axis), len(grid)):
+        raise ValueError(f"it holds {frames} x {size} values for {len(axis)} x {len(grid)}")
+    slope, intercept = header.get_slope_inter()
+    is_series = hasattr(axis, "step")
+    labels = tuple(
+        {int(value): name for value, (name, _) in table.items()}
+        for table in getattr(axis, "label", ())
+    )
+    offset, dtype = header.get_data_offset(), header.get_data_dtype()
+    return Image(
+        path=path,
+        format="CIFTI",
+        kind="labels" if labels else "series" if is_series and frames > 1 else "maps",
+        grid=grid,
+        frames=frames,
+        blocks=functools.partial(stream_rows, path, offset, dtype, size, frames),
+        slope=slope or 1,
+        intercept=intercept or 0,
+        tr=credible_tr(axis.step) if is_series and axis.unit == "SECOND" else None,
+        names=tuple(str(name) for name in getattr(axis, "name", ())),
+        labels=labels,
+    )

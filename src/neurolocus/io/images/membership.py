@@ -1,0 +1,188 @@
+"""Which locations of the scans belong to which region."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from neurolocus.data import Dropped, Regions
+from neurolocus.data.atlas import Atlas
+from neurolocus.data.spaces import DenseSpace, Grayordinates, Surface, Volume
+from neurolocus.errors import InputError, listing
+from neurolocus.io.images.image import count_locations, file_positions, locate
+from neurolocus.io.images.meshes import FSAVERAGE, is_fsaverage, placed
+
+DEFAULT_RADIUS = 5.0
+_LARGEST_RADIUS = 50
+_SLAB = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """Pairs of a region's position and a location's position in the files, sorted by region."""
+
+    count: int
+    region: np.ndarray
+    location: np.ndarray
+
+    def where(self, kept: np.ndarray) -> "Members":
+        return Members(self.count, self.region[kept], self.location[kept])
+
+    def between(self, start: int, stop: int) -> "Members":
+        """The members among these locations, which are then counted from ``start``."""
+        part = self.where((self.location >= start) & (self.location < stop))
+        return Members(self.count, part.region, part.location - start)
+
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.region, minlength=self.count)
+
+
+def _parts(space: DenseSpace) -> dict[str, tuple[np.ndarray, Surface | Volume]]:
+    """The positions and locations of each hemisphere (``L``, ``R``) and of the ``volume``."""
+    if isinstance(space, Volume):
+        return {"volume": (np.arange(len(space)), space)}
+    parts: dict[str, tuple[np.ndarray, Surface | Volume]] = {}
+    positions = np.arange(len(space))
+    if isinstance(space, Grayordinates):
+        if (volume := space.volume()) is not None:
+            parts["volume"] = positions[space.in_volume], volume
+        positions, space = positions[space.in_cortex], space.cortex()
+    for hemi, size in space.sizes.items():
+        here = space.hemi == hemi
+        if here.any():
+            parts[hemi] = positions[here], replace(space.take(here), sizes={hemi: size})
+    return parts
+
+
+def nearest_voxels(xyz: np.ndarray, volume: Volume) -> tuple[np.ndarray, np.ndarray]:
+    """The voxel of the grid in which each point lies, and whether the grid reaches that far."""
+    inverse = np.linalg.inv(volume.affine)
+    # The margin sends every point on a border the same way, whatever the rounding error.
+    voxels = np.floor(xyz @ inverse[:3, :3].T + inverse[:3, 3] + 0.5 + 1e-6).astype(int)
+    return voxels, ((voxels >= 0) & (voxels < volume.shape)).all(axis=1)
+
+
+def _sample(grid: np.ndarray, volume: Volume, xyz: np.ndarray) -> np.ndarray:
+    voxels, inside = nearest_voxels(xyz, volume)
+    found = np.zeros(len(xyz), grid.dtype)
+    found[inside] = grid[*voxels[inside].T]
+    return found
+
+
+def _on_mesh(labels: np.ndarray, source: Surface, target: Surface, what: str) -> np.ndarray:
+    hemi = str(target.hemi[0])
+    theirs, ours = source.sizes[hemi], target.sizes[hemi]
+    if theirs != ours and not (theirs > ours and ours in FSAVERAGE and is_fsaverage(source)):
+        raise InputError(
+            f"{what} is on a mesh of {theirs:,} vertices per hemisphere, and the scans on one of "
+            f"{ours:,}. Give its version for the scans' mesh."
+        )
+    return source.to_mesh(labels, 0)[hemi][target.vertices]
+
+
+def labels_on(grid: DenseSpace, source: DenseSpace, labels: np.ndarray, what: str) -> np.ndarray:
+    """The labels of ``source``'s locations, carried to each location of a file; 0 for none."""
+    theirs, size = _parts(source), count_locations(grid)
+    if isinstance(source, Volume) and isinstance(grid, Volume):
+        drawn = source.to_grid(labels, 0)
+        slabs = (np.arange(at, min(at + _SLAB, size)) for at in range(0, size, _SLAB))
+        points = (np.asarray(locate(grid, slab).coordinates) for slab in slabs)
+        return np.concatenate([_sample(drawn, source, xyz) for xyz in points])
+    if isinstance(grid, Volume):
+        raise InputError(f"{what} lies on a surface, but the scans are volumes. Give a NIfTI file.")
+    found = np.zeros(size, labels.dtype)
+    for name, (positions, part) in _parts(grid).items():
+        at, other = theirs.get(name, (None, None))
+        if isinstance(part, Surface) and isinstance(other, Surface):
+            found[positions] = _on_mesh(labels[at], other, part, what)
+        elif isinstance(part, Volume) and isinstance(other, Volume):
+            found[positions] = _sample(other.to_grid(labels[at], 0), other, part.coordinates)
+    if isinstance(source, Volume):
+        _require_subcortical(source, grid, what)
+    return found
+
+
+def _require_subcortical(source: Volume, grid: Surface | Grayordinates, what: str) -> None:
+    """Else a cortical parcel would be measured by the few voxels where it touches a nucleus."""
+    volume = grid.volume() if isinstance(grid, Grayordinates) else None
+    if volume is not None:
+        held = volume.to_grid(np.ones(len(volume), int), 0)
+        if _sample(held, volume, source.coordinates).mean() >= 0.5:
+            return
+    raise InputError(
+        f"{what} is a volume, but the scans hold the cortex as vertices. Give its version for "
+        "their mesh: a CIFTI, GIFTI or FreeSurfer annot file."
+    )
+
+
+def atlas_members(atlas: Atlas, grid: DenseSpace) -> tuple[Members, np.ndarray]:
+    """The members, and which regions lie wholly in a part of the brain that the scans lack."""
+    what = atlas.files[0].name if atlas.files else "The atlas"
+    labels = labels_on(grid, atlas.space, atlas.labels, what)
+    position = np.full(max(atlas.numbers.max(), atlas.labels.max()) + 1, -1)
+    position[atlas.numbers] = np.arange(len(atlas))
+    location = np.flatnonzero(position[labels] >= 0)
+    location = location[np.argsort(position[labels[location]], kind="stable")]
+    ours = _parts(grid)
+    shared = [at for name, (at, _) in _parts(atlas.space).items() if name in ours]
+    reached = atlas.labels[np.concatenate([np.empty(0, int), *shared])]
+    absent = np.isin(atlas.numbers, atlas.labels) & ~np.isin(atlas.numbers, reached)
+    return Members(len(atlas), position[labels[location]], location), absent
+
+
+def _ball(centre: np.ndarray, radius: float, grid: Volume) -> np.ndarray:
+    """The voxels whose centres lie within ``radius``, and always the one that holds ``centre``."""
+    middle = nearest_voxels(centre[np.newaxis], grid)[0][0]
+    reach = np.ceil(radius * np.linalg.norm(np.linalg.inv(grid.affine[:3, :3]), axis=1) + 0.5)
+    low = np.clip(middle - reach, 0, grid.shape).astype(int)
+    high = np.clip(middle + reach + 1, 0, grid.shape).astype(int)
+    voxels = np.indices(high - low).reshape(3, -1).T + low
+    distance = np.linalg.norm(voxels @ grid.affine[:3, :3].T + grid.affine[:3, 3] - centre, axis=1)
+    kept = (distance <= radius + 1e-9) | (voxels == middle).all(axis=1)
+    return np.sort(file_positions(voxels[kept], grid.shape))
+
+
+def sphere_members(
+    regions: Regions, radius: float, grid: DenseSpace, meshes: Sequence[Path]
+) -> Members:
+    centres = regions.coordinates
+    if centres is None:
+        raise InputError(
+            "The scans are images, but --regions has no coordinates to say where its regions lie. "
+            "Give a label image, the name of an atlas, or a table with x, y and z."
+        )
+    if len(unplaced := np.flatnonzero(np.isnan(centres).any(axis=1))):
+        raise InputError(
+            f"Region {listing(map(regions.describe, unplaced))} lacks a coordinate. "
+            "Fill it in, or delete the row."
+        )
+    if not 0 <= radius <= _LARGEST_RADIUS:
+        raise InputError(f"--sphere-radius must be 0 to {_LARGEST_RADIUS} mm; it is {radius}.")
+    if isinstance(grid, Volume):
+        balls = [_ball(centre, radius, grid) for centre in centres]
+    else:
+        xyz = np.full((len(grid), 3), np.nan)
+        for positions, part in _parts(grid).values():
+            xyz[positions] = (
+                placed(part, meshes) if isinstance(part, Surface) else part
+            ).coordinates
+        distances = (np.linalg.norm(xyz - centre, axis=1) for centre in centres)
+        balls = [np.flatnonzero(distance <= radius) for distance in distances]
+    region = np.repeat(np.arange(len(balls)), [len(ball) for ball in balls])
+    return Members(len(regions), region, np.concatenate(balls))
+
+
+def without(
+    regions: Regions, members: Members, reasons: dict[str, np.ndarray]
+) -> tuple[Regions, Members, list[Dropped]]:
+    """Leave out the regions under each mask, for the reason that is its key."""
+    dropped = [
+        Dropped("region", regions.describe(position), reason)
+        for reason, mask in reasons.items()
+        for position in np.flatnonzero(mask).tolist()
+    ]
+    kept = ~np.any(list(reasons.values()), axis=0)
+    members = members.where(kept[members.region])
+    renumbered = Members(int(kept.sum()), (np.cumsum(kept) - 1)[members.region], members.location)
+    return regions.take(np.flatnonzero(kept)), renumbered, dropped

@@ -1,0 +1,99 @@
+"""The meshes that place vertices in the head."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from neurolocus.data.spaces import Surface
+from neurolocus.errors import InputError
+from neurolocus.io.images.fetching import fetching
+from neurolocus.io.images.hemispheres import both_hemispheres, hemisphere_of
+from neurolocus.io.images.image import reading
+from neurolocus.io.images.opening import plain_name
+from neurolocus.io.limits import require_file
+
+FSAVERAGE = {10 * 4**order + 2: f"fsaverage{order}" for order in range(3, 8)}
+"""By their number of vertices. Each mesh's vertices are the first ones of the next."""
+
+_BUNDLED = 10242
+
+
+def read_mesh(path: str | Path) -> tuple[np.ndarray, np.ndarray]:
+    """The (vertex, 3) coordinates in mm and (face, 3) vertices of a GIFTI or FreeSurfer mesh."""
+    import nibabel as nib
+
+    path = Path(path)
+    require_file(path)
+    with reading(path, "a mesh"):
+        if plain_name(path).endswith(".gii"):
+            image: Any = nib.load(path)
+            xyz, faces = image.agg_data(("pointset", "triangle"))
+            if not (len(xyz) and len(faces)):
+                raise InputError(f"{path} holds no mesh. Give a .surf.gii or a FreeSurfer surface.")
+        else:
+            xyz, faces = nib.freesurfer.read_geometry(path)
+    return np.asarray(xyz, float), np.asarray(faces, int)
+
+
+def fsaverage_mesh(
+    size: int, hemi: str, kind: Literal["mid", "pial", "white", "infl", "sphere"] = "mid"
+) -> tuple[np.ndarray, np.ndarray]:
+    """One hemisphere of the fsaverage mesh with ``size`` vertices. nilearn bundles fsaverage5."""
+    from nilearn.datasets import fetch_surf_fsaverage
+
+    if size not in FSAVERAGE:
+        raise InputError(f"No fsaverage mesh has {size:,} vertices. Give the scans' own surfaces.")
+    folder = FSAVERAGE[size].removesuffix("7")
+    with fetching(f"The {folder} mesh", folder, "give your own surface files"):
+        files = fetch_surf_fsaverage(FSAVERAGE[size])
+    side = "left" if hemi == "L" else "right"
+    kinds = ("pial", "white") if kind == "mid" else (kind,)
+    meshes = [read_mesh(files[f"{one}_{side}"]) for one in kinds]
+    return np.mean([xyz for xyz, _ in meshes], axis=0), meshes[0][1]
+
+
+def bundled_coordinates(surface: Surface) -> np.ndarray:
+    """(location, 3) on fsaverage, with NaN beyond the vertices of the mesh that nilearn bundles."""
+    xyz = np.full((len(surface), 3), np.nan)
+    for hemi in surface.sizes:
+        here = (surface.hemi == hemi) & (surface.vertices < _BUNDLED)
+        xyz[here] = fsaverage_mesh(_BUNDLED, hemi)[0][surface.vertices[here]]
+    return xyz
+
+
+def is_fsaverage(surface: Surface) -> bool:
+    """HCP's finest mesh has as many vertices as fsaverage, so that size needs FreeSurfer's format."""
+    sizes = set(surface.sizes.values())
+    return sizes <= set(FSAVERAGE) and (max(FSAVERAGE) not in sizes or surface.format == "mgz")
+
+
+def mesh_files(mesh: str | Path | Sequence[str | Path]) -> list[Path]:
+    paths = [Path(mesh)] if isinstance(mesh, str | Path) else [Path(path) for path in mesh]
+    return both_hemispheres(paths[0]) if len(paths) == 1 else paths
+
+
+def placed(surface: Surface, files: Sequence[Path]) -> Surface:
+    """The surface with coordinates, from these meshes or else from fsaverage."""
+    given = {hemisphere_of(path): path for path in files}
+    xyz = np.empty((len(surface), 3))
+    for hemi, size in surface.sizes.items():
+        if hemi in given:
+            points = read_mesh(given[hemi])[0]
+        elif given or not is_fsaverage(surface):
+            raise InputError(
+                f"The scans do not say where the {size:,} vertices of hemisphere {hemi} lie. "
+                "Give its midthickness mesh with --surfaces, or give --regions a label file."
+            )
+        else:
+            points = fsaverage_mesh(max(size, _BUNDLED), hemi)[0][:size]
+        if len(points) != size:
+            raise InputError(
+                f"{given[hemi]} has {len(points):,} vertices, but the scans lie on a mesh of "
+                f"{size:,}. Give the mesh to which they were resampled."
+            )
+        here = surface.hemi == hemi
+        xyz[here] = points[surface.vertices[here]]
+    return replace(surface, coordinates=xyz)

@@ -1,0 +1,139 @@
+"""Maps and series back into the format that they came in."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neurolocus.data.spaces import DenseSpace, Grayordinates, Surface, Volume
+from neurolocus.io.images.image import file_positions
+from neurolocus.io.images.loading import ImageLoader
+from neurolocus.io.images.opening import open_image
+
+_LONGEST_NIFTI1_AXIS = 32767
+
+
+def write_image(
+    values: np.ndarray, space: DenseSpace, stem: Path, *, name: str = "", tr: float | None = None
+) -> list[Path]:
+    """Write a (location,) map or a (time, location) series, and return the files.
+
+    ``stem`` gains the format's suffix, and a surface has a file per hemisphere. Outside ``space``
+    a map is NaN and a series 0. ``name`` is the map's title, in the formats that keep one.
+    """
+    values = np.asarray(values, np.float32)
+    fill = np.nan if values.ndim == 1 else 0
+    if isinstance(space, Grayordinates):
+        return [_write_cifti(values, space, stem, name or stem.name, tr)]
+    if isinstance(space, Volume):
+        if space.format == "mgz":
+            grid = np.moveaxis(space.to_grid(np.atleast_2d(values), fill), 0, -1)
+            return [_write_mgz(grid, space.affine, stem, tr)]
+        return [_write_nifti(values, space, stem, fill, tr)]
+    files = []
+    for hemi, mesh in space.to_mesh(values, fill).items():
+        half = _hemisphere_stem(stem, hemi)
+        if space.format == "mgz":
+            grid = mesh.T.reshape(mesh.shape[-1], 1, 1, -1)
+            files.append(_write_mgz(grid, np.eye(4), half, tr))
+        else:
+            files.append(_write_gifti(mesh, hemi, half, name or stem.name, tr))
+    return files
+
+
+def written_series(files: list[Path], space: DenseSpace) -> np.ndarray:
+    """The series that ``write_image`` put in these files."""
+    if isinstance(space, Volume):
+        positions = file_positions(space.voxels, space.shape)
+    elif isinstance(space, Surface):
+        positions = space.vertices + (space.hemi == "R") * space.sizes.get("L", 0)
+    else:
+        positions = np.arange(len(space))
+    return ImageLoader([open_image(file) for file in files], positions)()
+
+
+def _hemisphere_stem(stem: Path, hemi: str) -> Path:
+    """BIDS puts the hemisphere before the suffix."""
+    start = stem.name.removesuffix("_bold")
+    return stem.with_name(f"{start}_hemi-{hemi}{stem.name[len(start) :]}")
+
+
+def _write_nifti(
+    values: np.ndarray, space: Volume, stem: Path, fill: float, tr: float | None
+) -> Path:
+    import nibabel as nib
+    from isal import igzip
+
+    shape = (*space.shape, *values.shape[:-1])
+    header: Any = nib.Nifti1Header() if max(shape) <= _LONGEST_NIFTI1_AXIS else nib.Nifti2Header()
+    header.set_data_dtype(np.float32)
+    header.set_data_shape(shape)
+    header.set_qform(space.affine, "aligned")
+    header.set_sform(space.affine, "aligned")
+    header.set_xyzt_units("mm", "sec" if tr else None)
+    header["pixdim"][4] = tr or 1
+    path = Path(f"{stem}.nii.gz")
+    volume = np.full(np.prod(space.shape), fill, np.float32)
+    positions = file_positions(space.voxels, space.shape)
+    # A volume at a time: the whole grid would take several times the memory of the series.
+    with igzip.IGzipFile(path, "wb", compresslevel=1, mtime=0) as file:
+        header.write_to(file)
+        for frame in np.atleast_2d(values):
+            volume[positions] = frame
+            file.write(volume.tobytes())
+    return path
+
+
+def _write_mgz(grid: np.ndarray, affine: np.ndarray, stem: Path, tr: float | None) -> Path:
+    import nibabel as nib
+
+    image: Any = nib.MGHImage(grid[..., 0] if grid.shape[-1] == 1 else grid, affine)
+    image.header["tr"] = 1000 * (tr or 0)
+    image.to_filename(path := Path(f"{stem}.mgz"))
+    return path
+
+
+def _write_gifti(values: np.ndarray, hemi: str, stem: Path, name: str, tr: float | None) -> Path:
+    from nibabel import gifti
+
+    if values.ndim == 1:
+        arrays = [gifti.GiftiDataArray(values, meta={"Name": name})]
+    else:
+        step = {"TimeStep": f"{1000 * tr:g}"} if tr else None
+        # Floats barely compress, and trying takes most of the time.
+        arrays = [
+            gifti.GiftiDataArray(v, "time series", encoding="B64BIN", meta=step) for v in values
+        ]
+    structure = "CortexLeft" if hemi == "L" else "CortexRight"
+    meta = gifti.GiftiMetaData(AnatomicalStructurePrimary=structure)
+    gifti.GiftiImage(darrays=arrays, meta=meta).to_filename(path := Path(f"{stem}.func.gii"))
+    return path
+
+
+def _write_cifti(
+    values: np.ndarray, space: Grayordinates, stem: Path, name: str, tr: float | None
+) -> Path:
+    from nibabel import cifti2
+
+    rows: Any
+    if values.ndim == 1:
+        rows, kind, intent = cifti2.ScalarAxis([name]), "dscalar", "ConnDenseScalar"
+    else:
+        rows, kind, intent = (
+            cifti2.SeriesAxis(0, tr or 0, len(values)),
+            "dtseries",
+            "ConnDenseSeries",
+        )
+    header = cifti2.Cifti2Header.from_axes((rows, _brain_models(space)))
+    image: Any = cifti2.Cifti2Image(np.atleast_2d(values), header)
+    image.nifti_header.set_intent(intent, name=intent)
+    image.to_filename(path := Path(f"{stem}.{kind}.nii"))
+    return path
+
+
+def _brain_models(space: Grayordinates) -> Any:
+    from nibabel.cifti2 import BrainModelAxis
+
+    names = np.strings.add("CIFTI_STRUCTURE_", space.structures)
+    sizes = {f"CIFTI_STRUCTURE_{name}": size for name, size in space.sizes.items()}
+    return BrainModelAxis(names, space.voxels, space.vertices, space.affine, space.shape, sizes)
