@@ -5,14 +5,18 @@ else: the region's value in a label image, and is kept as ``value``.
 """
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from neurolocus.data import Regions
 from neurolocus.data.columns import as_text
 from neurolocus.errors import InputError, listing
 from neurolocus.io.atlases.names import side_of
+from neurolocus.io.limits import require_file
+from neurolocus.io.tables import read_table
 
 # Headers without case, spaces and punctuation, the most telling first.
 _THING = "(roi|region|parcel|node|area|structure|atlas)"
@@ -37,8 +41,25 @@ _HEADERS = {
     "anatomy": ["anatomy|anatomicallabel"],
     "brodmann": ["brodmann(area)?|ba"],
 }
-_BACKGROUND = r"(?i)\?+|unknown|background.*|.*medial.?wall.*|none|unlabell?ed|clear label"
+BACKGROUND = r"(?i)\?+|unknown|background.*|.*medial.?wall.*|none|unlabell?ed|clear label"
 _FARTHEST_MM = 250
+
+
+def read_region_table(path: Path) -> Regions:
+    """A table with a header, or one of the layouts that need none."""
+    require_file(path, text=True)
+    rows = read_table(path, header=False)
+    layout = "".join("n" if is_numeric_dtype(rows[column]) else "t" for column in rows)
+    if layout == "nnn":
+        table = rows.set_axis(["x", "y", "z"], axis=1)
+    elif layout in ("nt", "ntnnnn") and _whole(rows[0]) and rows[0].notna().all():
+        # FreeSurfer's lookup tables follow the name with a colour.
+        table = rows[[0, 1]].set_axis(["index", "name"], axis=1)
+    elif layout == "t" and rows[0].str.match(r"\d+Networks_[LR]H_").all():
+        table = rows.set_axis(["name"], axis=1)
+    else:
+        table = read_table(path)
+    return regions_from_table(table, path.name)
 
 
 def regions_from_table(table: pd.DataFrame, source: str) -> Regions:
@@ -53,19 +74,19 @@ def regions_from_table(table: pd.DataFrame, source: str) -> Regions:
         table["network"] = _one_spelling(table["network"])
     if "hemi" in table:
         table["hemi"] = side_of(table["hemi"].astype("str").str.strip())
-    table = _numbered(table[~is_background(table)].reset_index(drop=True), source)
+    table = _numbered(table[~_is_background(table)].reset_index(drop=True), source)
     table = table.assign(**_coordinates(table, source))
     ours = [column for column in ("number", *_HEADERS) if column in table]
     return Regions(table[[*ours, *table.columns.difference(ours, sort=False)]])
 
 
-def is_background(table: pd.DataFrame) -> np.ndarray:
+def _is_background(table: pd.DataFrame) -> np.ndarray:
     """The rows that stand for what lies outside every region."""
     if "name" not in table:
         return np.zeros(len(table), bool)
     # Some atlases have a real region called "unknown", but never as the first or as value 0.
     first = table["value"] == 0 if "value" in table else table.index == 0
-    return (table["name"].str.fullmatch(_BACKGROUND, na=False) & first).to_numpy()
+    return (table["name"].str.fullmatch(BACKGROUND, na=False) & first).to_numpy()
 
 
 def require_plain_order(regions: Regions) -> None:
@@ -109,7 +130,7 @@ def _with_our_headers(table: pd.DataFrame, source: str) -> pd.DataFrame:
             "it a header row with some of: index, name, network, hemi, x, y, z."
         )
     displaced = {c: f"{c}_other" for c in table if c not in found and c in found.values()}
-    unnamed = [c for c, key in keys.items() if re.fullmatch(r"(unnamed\d+)?", key)]
+    unnamed = [c for c, key in keys.items() if re.fullmatch(r"((unnamed|column)\d+)?", key)]
     return table.drop(columns=unnamed).rename(columns=found | displaced)
 
 

@@ -65,7 +65,7 @@ def bundled_coordinates(surface: Surface) -> np.ndarray:
 
 
 def is_fsaverage(surface: Surface) -> bool:
-    """HCP's finest mesh has as many vertices as fsaverage, so that size needs FreeSurfer's format."""
+    """HCP's finest mesh has fsaverage's size, so at that size the format has to tell."""
     sizes = set(surface.sizes.values())
     return sizes <= set(FSAVERAGE) and (max(FSAVERAGE) not in sizes or surface.format == "mgz")
 

@@ -9,11 +9,15 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from neurolocus.data import Connectomes, Log, Regions, Scans, TimeSeries
+from neurolocus.data import Connectomes, Log, Maps, Regions, Scans, TimeSeries
 from neurolocus.data.scans import KEYS
+from neurolocus.data.spaces import DenseSpace
+from neurolocus.io.images.writing import write_image, written_series
+from neurolocus.io.store.spaces import read_space, write_space
 from neurolocus.io.store.tsv import read_table, write_table
 
 _ARRAYS = "arrays.h5"
+_MAPS = "maps"
 _ENTITIES = dict(zip(KEYS, ("sub", "ses", "task", "run"), strict=True))
 
 Entry = dict[str, Any]
@@ -35,6 +39,8 @@ def _write(name: str, value: Any, folder: Path, arrays: h5py.File) -> Entry:
         return {"type": "array", "dtype": value.dtype.name}
     if isinstance(value, Regions):
         return _write(name, value.table, folder, arrays) | {"type": "regions"}
+    if isinstance(value, DenseSpace):
+        return write_space(value, arrays.create_group(name))
     if isinstance(value, Scans):
         return _write_scans(name, value, folder, arrays)
     return {"type": "value", "value": value}
@@ -45,40 +51,74 @@ def _write_scans(name: str, scans: Scans, folder: Path, arrays: h5py.File) -> En
     table = table.loc[:, ~table.columns.duplicated(keep="last")]
     entry: Entry
     if isinstance(scans, TimeSeries):
-        (folder / name).mkdir()
-        files = [f"{name}/{stem}_timeseries.npy" for stem in _stems(table)]
-        for scan, file in enumerate(files):
-            np.save(folder / file, scans[scan])
-        table = table.assign(path=[f"../{file}" for file in files])
+        files = _write_series(scans, folder / name)
+        table = table.assign(path=[f"../{name}/{scan[0]}" for scan in files])
         entry = {"type": "series"}
+        if any(len(scan) > 1 for scan in files):
+            entry["right"] = [scan[1] for scan in files]
     elif isinstance(scans, Connectomes):
         arrays[name] = scans.values
         entry = {"type": "connectomes", "scale": scans.scale}
+    elif isinstance(scans, Maps):
+        arrays[name] = scans.values
+        _write_maps(name, scans, folder / _MAPS)
+        entry = {"type": "maps"}
     else:
         raise TypeError(f"{scans!r} cannot be stored.")
+    space_name = _space_name(name, dense=isinstance(scans.space, DenseSpace))
     return entry | {
         "table": _write(name, table, folder, arrays),
-        "space": _write(_space_name(name), scans.space, folder, arrays),
+        "space": _write(space_name, scans.space, folder, arrays),
     }
 
 
-def _space_name(name: str) -> str:
-    return "regions" if name == "scans" else f"{name}_regions"
+def _write_series(series: TimeSeries, folder: Path) -> list[list[str]]:
+    """The names of each scan's files: an array, an image, or an image per hemisphere."""
+    folder.mkdir()
+    files = []
+    for scan, stem in enumerate(_stems(series.table)):
+        if isinstance(series.space, DenseSpace):
+            tr = series.table["tr"].iloc[scan] if "tr" in series.table else None
+            tr = None if pd.isna(tr) else tr
+            paths = write_image(series[scan], series.space, folder / f"{stem}_bold", tr=tr)
+        else:
+            paths = [folder / f"{stem}_timeseries.npy"]
+            np.save(paths[0], series[scan])
+        files.append([path.name for path in paths])
+    return files
+
+
+def _write_maps(name: str, maps: Maps, folder: Path) -> None:
+    """A copy of each map for viewers, named after the field and the row."""
+    if not isinstance(maps.space, DenseSpace):
+        return
+    folder.mkdir(exist_ok=True)
+    for values, stem in zip(maps.values, _stems(maps.table), strict=True):
+        own = stem if name == _MAPS else f"{name}_{stem}"
+        write_image(values, maps.space, folder / own)
+
+
+def _space_name(name: str, *, dense: bool) -> str:
+    kind = "space" if dense else "regions"
+    return kind if name == "scans" else f"{name}_{kind}"
+
+
+def _stem(row: dict[str, Any]) -> str:
+    if "subject" not in row and pd.notna(row.get("name")):
+        return re.sub(r"[^A-Za-z0-9_+-]+", "-", str(row["name"])).strip("-")[:150]
+    return "_".join(
+        f"{entity}-{re.sub(r'[^A-Za-z0-9]', '', str(row[key]))}"
+        for key, entity in (_ENTITIES | {"map": "desc"}).items()
+        if pd.notna(row.get(key))
+    )
 
 
 def _stems(table: pd.DataFrame) -> list[str]:
-    """A BIDS-style file name for each scan; numbered when the keys do not tell scans apart."""
-    stems = [
-        "_".join(
-            f"{entity}-{re.sub(r'[^A-Za-z0-9]', '', str(row[key]))}"
-            for key, entity in _ENTITIES.items()
-            if pd.notna(row.get(key))
-        )
-        for row in table.to_dict("records")
-    ]
-    if len({stem.casefold() for stem in stems}) == len(stems):
+    """A file name for each row, from its keys or its ``name``; numbered when those repeat."""
+    stems = [_stem(row) for row in table.to_dict("records")]
+    if all(stems) and len({stem.casefold() for stem in stems}) == len(stems):
         return stems
-    return [f"{stem}_scan-{number}" for number, stem in enumerate(stems, 1)]
+    return [f"{stem}_scan-{number}".lstrip("_") for number, stem in enumerate(stems, 1)]
 
 
 def read_field(name: str, entry: Entry, folder: Path) -> Any:
@@ -91,15 +131,34 @@ def read_field(name: str, entry: Entry, folder: Path) -> Any:
         return table if kind == "table" else Regions(table)
     if kind == "array":
         return _read_array(name, folder).astype(entry["dtype"], copy=False)
+    if kind == "space":
+        with h5py.File(folder / _ARRAYS) as arrays:
+            return read_space(entry, arrays[name])
+    return _read_scans(name, entry, folder)
+
+
+def _read_scans(name: str, entry: Entry, folder: Path) -> Scans:
     table = read_field(name, entry["table"], folder)
-    space = read_field(_space_name(name), entry["space"], folder)
-    if kind == "connectomes":
+    dense = entry["space"]["type"] == "space"
+    space = read_field(_space_name(name, dense=dense), entry["space"], folder)
+    if entry["type"] != "series":
         log = Log(files=(folder / _ARRAYS, folder / "tables" / f"{name}.tsv"))
-        values = _read_array(name, folder)
-        return Connectomes(table=table, space=space, log=log, values=values, scale=entry["scale"])
+        stored = {"table": table, "space": space, "log": log, "values": _read_array(name, folder)}
+        return (
+            Maps(**stored)
+            if entry["type"] == "maps"
+            else Connectomes(**stored, scale=entry["scale"])
+        )
     paths = [(folder / "tables" / path).resolve() for path in table["path"]]
-    loaders = tuple(functools.partial(np.load, path) for path in paths)
-    return TimeSeries(table=table.assign(path=list(map(str, paths))), space=space, loaders=loaders)
+    right = [(folder / name / file).resolve() for file in entry.get("right", ())]
+    loaders = tuple(
+        functools.partial(written_series, [path, *right[scan : scan + 1]], space)
+        if dense
+        else functools.partial(np.load, path)
+        for scan, path in enumerate(paths)
+    )
+    table = table.assign(path=list(map(str, paths)))
+    return TimeSeries(table=table, space=space, log=Log(files=tuple(right)), loaders=loaders)
 
 
 def _read_array(name: str, folder: Path) -> np.ndarray:
