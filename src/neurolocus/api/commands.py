@@ -27,6 +27,13 @@ COMMANDS = {
     "replicate": Command("methods.replication", "Measure how far independent groups agree."),
     "icc": Command("methods.reliability", "Measure the reliability of components and edges."),
     "subgroups": Command("methods.subgroups", "Ask whether people's maps fall into subgroups."),
+    "align": Command("methods.alignment", "Hyperalign people's responses in searchlights."),
+    "idm": Command("methods.differences", "Map how reliably people differ."),
+    "salience": Command("methods.salience", "Find task-general and task-specific connections."),
+    "sdi": Command("methods.decoupling", "Measure how far function departs from structure."),
+    "decode": Command("methods.decoding", "Decode the task from each scan's features."),
+    "fingerprint": Command("methods.fingerprinting", "Identify people from their scans."),
+    "plsc": Command("methods.plsc", "Link brain features to behaviour."),
     "simulate": Command("simulation", "Make data with a planted effect."),
     "report": Command("api.results", "Draw the report of a saved result again."),
 }

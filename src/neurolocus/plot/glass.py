@@ -107,6 +107,8 @@ def draw_scores(
     order = np.lexsort((scores, marked))
     points = brain.project(xyz[order]).reshape(-1, 2)
     scores, marked = (np.tile(values[order], len(brain.views)) for values in (scores, marked))
+    shown = np.isfinite(points).all(axis=1) & np.isfinite(scores)
+    points, scores, marked = points[shown], scores[shown], marked[shown]
     area = float(np.clip(3600 / len(xyz), 7, 26))
     return axes.scatter(
         *points.T,

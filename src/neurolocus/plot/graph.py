@@ -97,6 +97,8 @@ def _draw_chord(axes: Axes, nodes: Nodes, graph: Graph, lines: dict[str, Any]) -
 def _draw_nodes(
     axes: Axes, nodes: Nodes, graph: Graph, members: np.ndarray, points: np.ndarray, area: float
 ) -> None:
+    placed = np.isfinite(points).all(axis=1)
+    members, points = members[placed], points[placed]
     core = members == graph.core
     axes.scatter(
         *points.T,

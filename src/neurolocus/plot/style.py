@@ -4,13 +4,13 @@ import functools
 import io
 import warnings
 from collections.abc import Callable, Sequence
-from typing import ParamSpec
+from typing import ParamSpec, TypeAlias
 
 import matplotlib as mpl
 import matplotlib.style
 from matplotlib.figure import Figure
 
-Drawing = Figure
+Drawing: TypeAlias = Figure
 P = ParamSpec("P")
 
 ONE_COLUMN, TWO_COLUMNS = 3.5, 7.2

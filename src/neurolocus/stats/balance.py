@@ -4,6 +4,7 @@ Either changes connectivity estimates, so a model can succeed on it alone.
 """
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -48,8 +49,9 @@ def _comparisons(design: Design, values: np.ndarray) -> list[tuple[object, ...]]
     return rows
 
 
-def balance_warnings(balance: pd.DataFrame) -> list[str]:
-    """A sentence for each measure that goes with the target."""
+def balance_warnings(balance: pd.DataFrame, *, removed: Sequence[str] = ()) -> list[str]:
+    """A sentence for each measure that goes with the target and was not removed as a confound."""
+    balance = balance[~balance["measure"].isin([MEASURES.get(column) for column in removed])]
     return [
         f"{measure[0].upper()}{measure[1:]} differs {' and '.join(rows['comparison'][:3])}. "
         "That alone can change connectivity, so it may explain part of the result."

@@ -30,6 +30,12 @@ def _ratio(effect: np.ndarray, squared_error: np.ndarray) -> np.ndarray:
         return np.where(effect == 0, 0.0, effect / np.sqrt(squared_error))
 
 
+def is_paired(design: Design, first: int = 0, second: int = 1) -> bool:
+    """Whether the subjects with both classes say more about them than those with only one."""
+    has_a, has_b = design.counts[:, first] > 0, design.counts[:, second] > 0
+    return (has_a & has_b).sum() >= max(2, min((has_a & ~has_b).sum(), (has_b & ~has_a).sum()))
+
+
 def class_contrast(design: Design, values: np.ndarray, first: int = 0, second: int = 1) -> Contrast:
     """Second class minus first, for each column of the (scan, measure) ``values``.
 
@@ -39,7 +45,7 @@ def class_contrast(design: Design, values: np.ndarray, first: int = 0, second: i
     a, b = cell_means(design, values, first), cell_means(design, values, second)
     has_a, has_b = design.counts[:, first] > 0, design.counts[:, second] > 0
     both = has_a & has_b
-    if both.sum() >= max(2, min((has_a & ~both).sum(), (has_b & ~both).sum())):
+    if is_paired(design, first, second):
         change = b[both] - a[both]
         t = _ratio(change.mean(axis=0), change.var(axis=0, ddof=1) / len(change))
         return Contrast(t, len(change) - 1, "paired t")
@@ -56,7 +62,7 @@ def slope_contrast(design: Design, values: np.ndarray) -> Contrast:
     """The slope on a continuous target: within subjects if it varies in most, else across them."""
     n = len(design.subjects)
     averaging = (design.subject == np.arange(n)[:, None]) / design.counts.sum(axis=1)[:, None]
-    target = design.levels[design.labels]
+    target = design.values
     mean_target, means = averaging @ target, averaging @ values
     if design.varies.sum() >= max(2, n / 2):
         slopes = ((averaging * (target - mean_target[design.subject])) @ values)[design.varies]

@@ -69,6 +69,11 @@ class Design:
         return not self.classes
 
     @property
+    def values(self) -> np.ndarray:
+        """Per scan, the value of a continuous target."""
+        return self.levels[self.labels]
+
+    @property
     def n_families(self) -> int:
         return int(self.family.max()) + 1
 

@@ -6,10 +6,11 @@ out too small. So one rule deals the folds for every labelling, from the same ra
 Where the target varies within subjects, that gives the same folds for all labellings.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from neurolocus.errors import InputError, require_at_least
 from neurolocus.stats.design import Design
@@ -27,12 +28,18 @@ class Folds:
     def repeats(self) -> int:
         return self.assignment.shape[1]
 
-    def held_out(self) -> Iterator[np.ndarray]:
-        """For each repeat and fold in turn, a (labelling or 1, scan) mask of the test scans."""
-        for repeat in range(self.repeats):
-            of_scan = self.assignment[:, repeat][:, self.subject]
-            for fold in range(self.n_folds):
-                yield of_scan == fold
+    def held_out(self, repeat: int) -> list[np.ndarray]:
+        """For each fold of a repeat, a (labelling or 1, scan) mask of the test scans."""
+        of_scan = self.assignment[:, repeat][:, self.subject]
+        return [of_scan == fold for fold in range(self.n_folds)]
+
+    def table(self, subjects: Sequence[str]) -> pd.DataFrame:
+        """The folds of the observed labelling, counted from 1."""
+        repeat, subject = np.indices(self.assignment.shape[1:]).reshape(2, -1)
+        fold = self.assignment[0].ravel().astype(int)
+        return pd.DataFrame(
+            {"repeat": repeat + 1, "subject": np.array(subjects)[subject], "fold": fold + 1}
+        )
 
 
 def draw_folds(

@@ -1,26 +1,16 @@
-"""The relabellings that a design allows under the null hypothesis.
+"""The labellings that a permutation test compares. ``exchanges`` says what may move."""
 
-Where the target varies within a subject, its values are renamed, the same way in all scans of
-the subject and of their family. A stable effect of a person's own then stays as strong under
-every relabelling as it is in the data, and only an effect that people share stands out.
-
-Where the target is constant within subjects, whole subjects trade values within their site;
-families trade with families of the same size, and relatives with each other.
-"""
-
-import math
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from neurolocus.errors import InputError, require_at_least, require_choice
+from neurolocus.stats.conditional import conditional_shuffle
+from neurolocus.stats.confounds import residuals
 from neurolocus.stats.design import Design
+from neurolocus.stats.exchanges import Exchanges, Null
 from neurolocus.stats.pvalues import ALPHA
-
-Null = Literal["subjects", "scans"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +20,7 @@ class Labellings:
     Attributes
     ----------
     labels
-        (labelling, scan).
+        (labelling, scan): class codes, or the values of a continuous target.
     weights
         (labelling, scan): a scan's weight against the others of its class. A renamed scan keeps
         the weight that it had, so renaming a subject with three scans of one condition and one
@@ -53,7 +43,7 @@ class Labellings:
         A ``symmetric`` score, like accuracy, is unchanged when all classes swap names.
         """
         observed = self.labels[0]
-        if symmetric:
+        if symmetric and self.labels.dtype.kind == "i":
             _, first, which = np.unique(observed, return_index=True, return_inverse=True)
             expected = self.labels[:, first[which]]
         else:
@@ -69,111 +59,95 @@ class Labellings:
             f"The design allows only {len(self.labels)} labellings"
             if self.exhaustive
             else f"Only {self.permutations} permutations were drawn"
+            if self.permutations < 1 / ALPHA
+            else "Too many of the relabellings that the design allows equal the observed one"
         )
         return [f"{cause}, so the test cannot reach p < .05: its smallest p is {smallest:.3f}."]
 
 
 def relabel(
-    design: Design, permutations: int, rng: np.random.Generator, null: Null = "subjects"
+    design: Design,
+    permutations: int,
+    rng: np.random.Generator,
+    null: Null = "subjects",
+    confounds: np.ndarray | None = None,
 ) -> Labellings:
     """Draw relabellings, or list them all when there are no more than ``permutations``.
 
     ``null="scans"`` shuffles each subject's scans singly instead of renaming their conditions.
+    With (scan, regressor) ``confounds``, the relabellings keep the target's tie to them.
     """
     require_at_least("permutations", permutations, 0)
     require_choice("null", null, ("subjects", "scans"))
-    moves = _Moves.of(design, null)
-    possible = moves.count()
+    exchanges = Exchanges.of(design, null)
+    if design.continuous:
+        if null == "scans":
+            raise InputError("--null scans is for classes; leave it out for a continuous target.")
+        return _reassign(design, exchanges, permutations, rng, confounds)
+
+    own = exchanges.means(design.labels).astype(design.labels.dtype)
+    possible = exchanges.count(own)
+    _require_freedom(design, possible, permutations)
+    if confounds is None or not permutations:
+        drawn, exhaustive = _draw(
+            own, lambda n: exchanges.shuffle(own, n, rng), possible, permutations
+        )
+    else:
+        given = exchanges.means(confounds)
+        drawn = np.vstack([own, conditional_shuffle(exchanges, own, given, permutations, rng)])
+        exhaustive = False
+    labels = drawn.take(exchanges.slot, axis=1)
+    sizes = np.bincount(design.labels)
+    weights = np.where(exchanges.renamed, sizes[labels] / sizes[design.labels], 1.0)
+    return Labellings(labels, weights, exhaustive)
+
+
+def _reassign(
+    design: Design,
+    exchanges: Exchanges,
+    permutations: int,
+    rng: np.random.Generator,
+    confounds: np.ndarray | None,
+) -> Labellings:
+    """Subjects trade their mean values, and each family's deviations from them may change sign.
+
+    Only what the confounds leave unexplained moves (the scheme of Freedman and Lane).
+    """
+    free = design.values if confounds is None else residuals(design.values, confounds)
+    # On a grid of powers of two, sums are exact and values that differ by rounding are equal.
+    step = 2.0 ** np.floor(np.log2(np.ptp(free)) - 36)
+    means = np.round(exchanges.means(free) / step) * step
+    deviations = np.round((free - exchanges.means(free)[exchanges.slot]) / step) * step
+    family = design.family[design.subject]
+    possible = exchanges.count(means) * 2 ** len(np.unique(family[deviations != 0]))
+    _require_freedom(design, possible, permutations)
+
+    def draw(n: int) -> np.ndarray:
+        signs = rng.choice([-1.0, 1.0], (n, design.n_families))
+        return exchanges.shuffle(means, n, rng)[:, exchanges.slot] + signs[:, family] * deviations
+
+    observed = means[exchanges.slot] + deviations
+    drawn, exhaustive = _draw(observed, draw, possible, permutations)
+    return Labellings(drawn + (design.values - observed), np.ones(drawn.shape), exhaustive)
+
+
+def _draw(
+    observed: np.ndarray, draw: Callable[[int], np.ndarray], possible: int, permutations: int
+) -> tuple[np.ndarray, bool]:
+    """The observed row and the others, and whether those are all that there are."""
+    if possible - 1 > permutations:
+        return np.vstack([observed, draw(permutations)]), False
+    # Every labelling is equally likely, so drawing meets them all in about n log n draws.
+    found = {tuple(observed.tolist()): None}
+    while len(found) < possible:
+        found |= dict.fromkeys(map(tuple, draw(2 * possible).tolist()))
+    return np.array(list(found), dtype=observed.dtype), True
+
+
+def _require_freedom(design: Design, possible: int, permutations: int) -> None:
     if possible == 1 and permutations:
         raise InputError(
             f"No relabelling of '{design.target}' is possible: subjects trade values only within "
             "a site, and families only with families of their size, and within each such group "
             "the value is the same. The target cannot be told from the site or the family."
         )
-    exhaustive = possible - 1 <= permutations
-    if exhaustive:
-        # Every labelling is equally likely, so drawing meets them all in about n log n draws.
-        found = {design.labels.tobytes(): design.labels}
-        while len(found) < possible:
-            found.update((row.tobytes(), row) for row in moves.draw(2 * possible, rng))
-        labels = np.array(list(found.values()))
-    else:
-        labels = np.vstack([design.labels, moves.draw(permutations, rng)])
-    weights = np.ones(labels.shape, dtype=np.float32)
-    if not design.continuous:
-        sizes = np.bincount(design.labels)
-        for scans in moves.renamed:
-            weights[:, scans] = sizes[labels[:, scans]] / sizes[design.labels[scans]]
-    return Labellings(labels, weights, exhaustive)
-
-
-def _arrangements(items: Iterable[Hashable]) -> int:
-    """The number of distinct orders of the items."""
-    counts = Counter(items).values()
-    return math.factorial(sum(counts)) // math.prod(map(math.factorial, counts))
-
-
-@dataclass(frozen=True, eq=False)
-class _Moves:
-    """The ways in which labels may move.
-
-    ``renamed`` and ``shuffled`` hold groups of scans. Each block of ``traded`` is a
-    (family, member) array of subjects whose columns are sorted by site.
-    """
-
-    design: Design
-    renamed: list[np.ndarray]
-    shuffled: list[np.ndarray]
-    traded: list[np.ndarray]
-
-    @classmethod
-    def of(cls, design: Design, null: Null) -> "_Moves":
-        renamed, shuffled = [], []
-        blocks = defaultdict(list)
-        for family in range(design.n_families):
-            members = np.flatnonzero(design.family == family)
-            if not design.varies[members].any():
-                members = members[np.argsort(design.site[members], kind="stable")]
-                blocks[tuple(design.site[members])].append(members)
-            elif null == "subjects":
-                renamed.append(np.flatnonzero(design.family[design.subject] == family))
-            else:
-                shuffled += [np.flatnonzero(design.subject == member) for member in members]
-        return cls(design, renamed, shuffled, [np.array(block) for block in blocks.values()])
-
-    def _relatives(self, block: np.ndarray) -> list[np.ndarray]:
-        """The columns of a block that share a site."""
-        sites = self.design.site[block[0]]
-        return [np.flatnonzero(sites == site) for site in np.unique(sites)]
-
-    def count(self) -> int:
-        labels, own = self.design.labels, self.design.counts.argmax(axis=1)
-        count = math.prod(_arrangements(set(labels[scans])) for scans in self.renamed)
-        count *= math.prod(_arrangements(labels[scans]) for scans in self.shuffled)
-        for block in self.traded:
-            groups = self._relatives(block)
-            patterns = [tuple(tuple(sorted(row[group])) for group in groups) for row in own[block]]
-            count *= _arrangements(patterns)
-            count *= math.prod(_arrangements(part) for pattern in patterns for part in pattern)
-        return count
-
-    def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        design = self.design
-
-        def shuffles(values: np.ndarray) -> np.ndarray:
-            return rng.permuted(np.tile(values, (n, 1)), axis=1)
-
-        observed = design.counts.argmax(axis=1).astype(design.labels.dtype)
-        own = np.tile(observed, (n, 1))
-        for block in self.traded:
-            drawn = observed[block][shuffles(np.arange(len(block)))]
-            for group in self._relatives(block):
-                drawn[:, :, group] = rng.permuted(drawn[:, :, group], axis=2)
-            own[:, block] = drawn
-        labels = np.ascontiguousarray(own[:, design.subject])
-        for scans in self.renamed:
-            names, which = np.unique(design.labels[scans], return_inverse=True)
-            labels[:, scans] = shuffles(names)[:, which]
-        for scans in self.shuffled:
-            labels[:, scans] = shuffles(design.labels[scans])
-        return labels

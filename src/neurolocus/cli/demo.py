@@ -1,0 +1,37 @@
+from pathlib import Path
+
+from neurolocus.cli.options import Computing, Output
+from neurolocus.cli.running import run
+
+
+def demo(
+    method: str = "connsearch",
+    /,
+    *,
+    seed: int = 0,
+    out: Path | None = None,
+    overwrite: bool = False,
+    computing: Computing | None = None,
+) -> None:
+    """Simulate a study with a planted effect, analyse it, and write the report.
+
+    Example: `neurolocus demo`
+
+    Parameters
+    ----------
+    method
+        The analysis to show.
+    seed
+        Decides the simulated data.
+    out
+        The folder to write the result to. Default: a new neurolocus-demo folder here.
+    overwrite
+        Replace an earlier result in that folder.
+    """
+    if out is None:
+        out, count = Path("neurolocus-demo"), 1
+        while out.exists() and not overwrite:
+            count += 1
+            out = Path(f"neurolocus-demo-{count}")
+    output = Output(out=out, overwrite=overwrite)
+    run("demo", method=method, seed=seed, output=output, computing=computing)

@@ -1,0 +1,23 @@
+"""A user's own lists of regions."""
+
+import re
+from pathlib import Path
+
+from neurolocus.data.columns import canonical, find_column
+from neurolocus.io.tables import read_table
+from neurolocus.io.tables.cells import read_cells
+
+
+def read_region_lists(path: Path) -> list[list[str]]:
+    """One list a row: region numbers or names, or a table with a ``members`` column of them."""
+    rows = [cells for row in read_cells(path)[0] if (cells := list(filter(None, row)))]
+    if any(canonical(cell) == "members" for row in rows for cell in row):
+        table = read_table(path, text=["members"])
+        rows = [[cell] for cell in table[find_column(table, "members")].dropna()]
+    return [row if len(row) > 1 else _split(row[0]) for row in rows if not row[0].startswith("#")]
+
+
+def _split(cell: str) -> list[str]:
+    """Spaces separate regions only where nothing else does, since names may hold them."""
+    parts = re.split("[,;]", cell) if re.search("[,;]", cell) else cell.split()
+    return [part.strip() for part in parts if part.strip()]

@@ -1,0 +1,1 @@
+"""ConnSearch: a searchlight over the connectome (Bogdan et al., 2023)."""

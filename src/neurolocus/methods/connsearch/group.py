@@ -1,0 +1,163 @@
+"""Group-level ConnSearch: which components predict a target in people whom the model never saw."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from neurolocus.data import Provenance, Scans
+from neurolocus.data.scans import KEYS
+from neurolocus.errors import InputError
+from neurolocus.io.reading import Source
+from neurolocus.methods.connsearch.components import Blueprint, Definition
+from neurolocus.methods.connsearch.edge_statistics import edge_statistics
+from neurolocus.methods.connsearch.result import SCORES, ConnSearchResult
+from neurolocus.methods.connsearch.scoring import (
+    Model,
+    Recipe,
+    choose_model,
+    make_classifier,
+    score_components,
+)
+from neurolocus.methods.inputs import Options, begin, generators
+from neurolocus.methods.preparation import connectomes_of
+from neurolocus.models.hotelling import Hotelling
+from neurolocus.stats.balance import balance_warnings, check_balance
+from neurolocus.stats.confounds import confound_matrix, select_confounds
+from neurolocus.stats.design import Design, select_target
+from neurolocus.stats.exchanges import Null
+from neurolocus.stats.pvalues import familywise_p, permutation_p
+from neurolocus.stats.relabelling import relabel
+
+
+def connsearch(
+    data: Source,
+    *,
+    target: str,
+    classes: Sequence[object] | None = None,
+    components: Definition = "connectivity",
+    size: int = 16,
+    folds: int = 5,
+    repeats: int = 10,
+    permutations: int = 1000,
+    confounds: Sequence[str] | None = None,
+    model: Model | None = None,
+    C: float = 1.0,
+    penalty: float = 1.0,
+    classifier: Any = None,
+    null: Null = "subjects",
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> ConnSearchResult:
+    """Find the components of the connectome whose edges predict ``target``.
+
+    Parameters
+    ----------
+    data
+        Any INPUT, or what ``read`` returned. Time series become Fisher z connectomes.
+    target
+        The column to predict.
+    classes
+        The values of ``target`` to tell apart. Default: all of them.
+    components
+        ``connectivity`` or ``proximity`` (each region and its ``size - 1`` nearest in that
+        sense), ``region`` (all edges of each region), or your own: lists of region numbers or
+        names, the core first, or a file with one list a line.
+    folds, repeats
+        The cross-validation. A subject's scans, and a family's, stay in one fold.
+    permutations
+        The number of relabellings. If no more exist, all are used. 0 skips the test.
+    confounds
+        Columns to regress out of the edges within each fold.
+    model
+        ``svm`` (the default for classes), ``ridge`` (for a continuous target) or ``hotelling``.
+    C, penalty
+        The cost of the SVM, and the penalty of ridge regression.
+    classifier
+        A scikit-learn classifier, or the name of one, in place of the SVM. Far slower.
+    null
+        ``scans`` shuffles each subject's scans singly, as the paper does. That gives too many
+        false positives when people have stable effects of their own.
+    seed
+        Decides the folds and the relabellings.
+    **options
+        Those of ``read``, and ``jobs`` and ``quiet``.
+    """
+    scans, compute = begin(data, options)
+    scans, target, names = select_target(scans, target, classes)
+    recipe = Recipe(
+        model=choose_model(model, classifier, scans.table[target], classes is not None),
+        classifier=None if classifier is None else make_classifier(classifier, seed),
+        C=C,
+        penalty=penalty,
+        folds=folds,
+        repeats=repeats,
+    )
+    if recipe.model == "hotelling" and null == "scans":
+        raise InputError("--model hotelling compares subjects' means, so it has no --null scans.")
+    blueprint = Blueprint(components, size, scans.regions)
+    names = () if recipe.model == "ridge" else names
+
+    def plan(scans: Scans, permutations: int, columns: Sequence[str]) -> Any:
+        for_labels, for_folds = generators(seed, 2)
+        design = Design.from_table(scans.table, target, names)
+        nuisance = confound_matrix(scans.table, columns, design) if columns else None
+        labellings = relabel(design, permutations, for_labels, null, nuisance)
+        return design, nuisance, labellings, recipe.scorer(design, labellings, nuisance, for_folds)
+
+    # A rehearsal, so that a design that cannot work is refused before any scan is read.
+    select_confounds(scans, [name for name in confounds or () if name != "volumes"])
+    plan(scans, min(permutations, 1), ())
+
+    connectomes, columns = select_confounds(connectomes_of(scans, compute), confounds)
+    select_target(connectomes, target, names)
+    design, nuisance, labellings, scorer = plan(connectomes, permutations, columns)
+    parts, log = blueprint.build(connectomes)
+    scores = score_components(connectomes.values, parts, scorer, compute)
+
+    untested = np.full(len(parts), np.nan)
+    table = parts.table(
+        connectomes.regions,
+        **{SCORES[recipe.model].column: scores[0]},
+        p=permutation_p(scores) if permutations else untested,
+        p_fwe=familywise_p(scores[0], scores.max(axis=1)) if permutations else untested,
+    )
+    edges, contrasts = edge_statistics(connectomes, parts, design, nuisance)
+    balance = check_balance(connectomes.table, design)
+    log = log.plus(notes=[*labellings.notes(), *balance_warnings(balance, removed=columns)])
+    shown = dict.fromkeys([*KEYS, target, "site", "family", *columns, "volumes", "mean_fd"])
+    return ConnSearchResult(
+        settings={
+            "target": target,
+            "classes": list(names),
+            "components": parts.rule,
+            "size": size,
+            "permutations": permutations,
+            "confounds": columns,
+            "null": null,
+            "seed": seed,
+            **vars(recipe),
+            "classifier": None if classifier is None else " ".join(repr(recipe.classifier).split()),
+        },
+        provenance=Provenance.of(replace(connectomes, log=log)),
+        balance=balance,
+        components=table,
+        composition=parts.composition(connectomes.regions),
+        edges=edges,
+        folds=None if isinstance(scorer, Hotelling) else scorer.folds.table(design.subjects),
+        sample=connectomes.table.filter(list(shown)),
+        regions=connectomes.regions,
+        labellings=labellings.labels,
+        null=scores[1:],
+        study={
+            "design": design.kind,
+            "subjects": len(design.subjects),
+            "families": design.n_families,
+            "sites": int(design.site.max()) + 1,
+            "scale": connectomes.scale,
+            "exhaustive": labellings.exhaustive,
+            "contrasts": contrasts,
+            "df": scorer.df if isinstance(scorer, Hotelling) else None,
+        },
+    )

@@ -1,0 +1,124 @@
+"""What a group-level ConnSearch found."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Regions, Result
+from neurolocus.stats.pvalues import ALPHA, familywise_threshold
+
+
+class Score(NamedTuple):
+    column: str
+    name: str
+    format: str
+
+
+_ACCURACY = Score("accuracy", "balanced accuracy", ".1%")
+SCORES = {
+    "svm": _ACCURACY,
+    "classifier": _ACCURACY,
+    "ridge": Score("r", "out-of-sample correlation", ".3f"),
+    "hotelling": Score("t2", "Hotelling's T²", ".1f"),
+}
+
+
+def in_words(items: list[str]) -> str:
+    """``a, b and c``."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ConnSearchResult(Result):
+    """A score and p-values for each component.
+
+    Attributes
+    ----------
+    components
+        ``core``, ``members``, the score (``accuracy``, ``r`` or ``t2``), ``p`` and ``p_fwe``.
+    composition
+        The share of each component's regions in each network, if networks are known.
+    edges
+        A t value for each edge of any component, as a description of the effect.
+    folds
+        The fold of each subject in each repeat.
+    sample
+        The scans that were analysed.
+    labellings
+        (labelling, scan): the observed target in row 0, then each relabelling.
+    null
+        (relabelling, component): the scores under the relabellings.
+    study
+        Facts about the design, for the methods paragraph.
+    """
+
+    kind = "connsearch"
+
+    components: pd.DataFrame
+    composition: pd.DataFrame | None
+    edges: pd.DataFrame
+    folds: pd.DataFrame | None
+    sample: pd.DataFrame
+    regions: Regions
+    labellings: np.ndarray
+    null: np.ndarray
+    study: dict[str, Any]
+
+    @property
+    def score(self) -> Score:
+        return SCORES[self.settings["model"]]
+
+    @property
+    def ranked(self) -> pd.DataFrame:
+        """The components, best first."""
+        return self.components.sort_values(self.score.column, ascending=False, kind="stable")
+
+    @property
+    def significant(self) -> pd.DataFrame:
+        """The components with a family-wise p below .05, best first."""
+        return self.ranked[self.ranked["p_fwe"] < ALPHA]
+
+    @property
+    def threshold(self) -> float | None:
+        """The score to exceed for a family-wise p below .05, if the test can reach that."""
+        best = self.components[self.score.column].max()
+        return familywise_threshold(np.r_[best, self.null.max(axis=1)])
+
+    @property
+    def finding(self) -> str:
+        found, total = len(self.significant), len(self.components)
+        classes = self.settings["classes"]
+        verb = f"predict {self.settings['target']}"
+        if classes:
+            verb = f"tell {in_words(classes)} apart"
+        best = self.ranked.iloc[0]
+        core = self.regions.describe(list(self.regions.numbers).index(best["core"]))
+        top = f"{best[self.score.column]:{self.score.format}}, around region {core}"
+        if not len(self.null):
+            return f"No permutation test was run; the highest {self.score.name} is {top}."
+        if not found:
+            return (
+                f"None of the {total} components can be shown to {verb} at a family-wise p < .05; "
+                f"the highest {self.score.name} is {top}."
+            )
+        count = f"All {total}" if found == total > 1 else f"{found} of {total}"
+        if found == 1:
+            verb = verb.replace(" ", "s ", 1)
+        return (
+            f"{count} components {verb} (family-wise p < .05); "
+            f"the highest {self.score.name} is {top}."
+        )
+
+    def details(self) -> list[str]:
+        study = self.study
+        lines = [
+            f"{len(self.sample)} scans of {study['subjects']} subjects, "
+            f"{len(self.regions)} regions, {len(self.null)} relabellings ({study['design']}-subject design)."
+        ]
+        if self.threshold is not None:
+            lines.append(
+                f"Threshold: {self.score.name} above {self.threshold:{self.score.format}}."
+            )
+        return lines

@@ -1,0 +1,21 @@
+"""References that several reports cite."""
+
+BOGDAN = (
+    "Bogdan PC, Iordan AD, Shobrook J, Dolcos F (2023). ConnSearch: a framework for functional "
+    "connectivity analysis designed for interpretability and effectiveness at limited sample "
+    "sizes. NeuroImage, 120274. doi:10.1016/j.neuroimage.2023.120274"
+)
+WU = (
+    "Wu J, Eickhoff SB, Hoffstaedter F, Patil KR, Schwender H, Yeo BT, Genon S (2021). A "
+    "connectivity-based psychometric prediction framework for brain-behavior relationship "
+    "studies. Cerebral Cortex 31(8), 3732-3751."
+)
+BERRETT = (
+    "Berrett TB, Wang Y, Barber RF, Samworth RJ (2020). The conditional permutation test for "
+    "independence while controlling for confounders. Journal of the Royal Statistical Society, "
+    "Series B 82(1), 175-197."
+)
+SCIKIT_LEARN = (
+    "Pedregosa F, et al. (2011). Scikit-learn: machine learning in Python. Journal of Machine "
+    "Learning Research 12, 2825-2830."
+)

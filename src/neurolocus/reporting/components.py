@@ -1,0 +1,163 @@
+"""The blocks that show components, for any score that a search gave them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Regions
+from neurolocus.errors import InputError, listing
+from neurolocus.methods.connsearch.components import Components
+from neurolocus.methods.connsearch.result import Score
+from neurolocus.plot.charts import scores_by_region
+from neurolocus.plot.glass import scores_on_brain
+from neurolocus.plot.graph import Graph, Nodes, graph_figure, scenery
+from neurolocus.reporting.blocks import Block, Figure, Heading, Table, Text, Widget
+from neurolocus.reporting.tables import format_p
+from neurolocus.stats.pvalues import ALPHA
+
+_FIGURE_FILES = 4
+_BEST_WHEN_NONE = 10
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+@dataclass(frozen=True, eq=False)
+class ComponentView:
+    """A table from ``Components.table`` with ``p`` and ``p_fwe``, and how to draw its rows.
+
+    ``edge_values(component, edges)`` gives a signed value for each of those edges, and says in a
+    few words what the values are.
+    """
+
+    table: pd.DataFrame
+    regions: Regions
+    components: Components
+    score: Score
+    threshold: float | None
+    edge_values: Callable[[int, np.ndarray], tuple[np.ndarray, str]]
+
+    @property
+    def _significant(self) -> np.ndarray:
+        return (self.table["p_fwe"] < ALPHA).to_numpy()
+
+    @property
+    def _ranked(self) -> np.ndarray:
+        return np.argsort(-self.table[self.score.column].to_numpy(), kind="stable")
+
+    @property
+    def _shown(self) -> np.ndarray:
+        """The significant components, or the best few if there are none; best first."""
+        significant = self._ranked[self._significant[self._ranked]]
+        return significant if len(significant) else self._ranked[:_BEST_WHEN_NONE]
+
+    def overview(self, chance: float | None = None) -> list[Block]:
+        """Every component's score, on a glass brain if there are coordinates, and by network."""
+        percent = self.score.format.endswith("%")
+        unit, label = 100 if percent else 1, sentence_case(self.score.name) + " (%)" * percent
+        scores = unit * self.table[self.score.column].to_numpy()
+        heights = {"Threshold": self.threshold, "Chance": chance}
+        lines = {name: unit * height for name, height in heights.items() if height is not None}
+        cores = self.regions.take(self.components.cores)
+        blocks: list[Block] = [Heading("Where")]
+        if cores.coordinates is None:
+            blocks.append(
+                Text("No brain is drawn, because the regions have no coordinates (see --regions).")
+            )
+        else:
+            brain = scores_on_brain(
+                cores.coordinates,
+                scores,
+                label=label,
+                marked=self._significant,
+                threshold=lines.get("Threshold"),
+            )
+            caption = f"The {self.score.name} of each component, at its core region."
+            if self._significant.any():
+                caption += " Ringed dots are significant (family-wise p < .05)."
+            blocks.append(Figure("scores_brain", brain, caption))
+        chart = scores_by_region(
+            cores.numbers, scores, label=label, networks=cores.networks, lines=lines
+        )
+        by = "region" if cores.networks is None else "region's network"
+        caption = f"The {self.score.name} of each component, by its core {by}."
+        return [*blocks, Figure("scores", chart, caption)]
+
+    def summary(self, composition: pd.DataFrame | None) -> list[Block]:
+        """The significant components, with their network composition."""
+        frame, formats = self._frame(drop=["members", "p"])
+        caption = "Significant components, best first."
+        heading = Heading("Significant components")
+        if not self._significant.any():
+            heading = Heading("Best components")
+            caption = "No component is significant. These scored highest, and may be chance."
+        if composition is not None:
+            shares = composition.iloc[:, 1:].rename(columns=lambda name: f"% {name}") * 100
+            frame = frame.drop(columns=["x", "y", "z"], errors="ignore").join(shares)
+            formats |= dict.fromkeys(shares, ".0f")
+            caption += " The last columns give the share of its regions in each network."
+        return [heading, Table(frame.iloc[self._shown], caption, formats)]
+
+    def everything(self) -> list[Block]:
+        frame, formats = self._frame(drop=["members"])
+        caption = "Every component. tables/components.tsv also lists its members."
+        return [Heading("All components"), Table(frame.iloc[self._ranked], caption, formats)]
+
+    def _frame(self, drop: list[str]) -> tuple[pd.DataFrame, dict[str, str]]:
+        frame = self.table.drop(columns=drop).dropna(axis=1, how="all")
+        first = [column for column in ("core", "name", "network") if column in frame]
+        frame = frame[first + [column for column in frame if column not in first]]
+        formats = {self.score.column: self.score.format, "p": "p", "p_fwe": "p"}
+        return frame, formats | dict.fromkeys("xyz", ".0f")
+
+    def graphs(self, cores: Sequence[int] | None = None) -> list[Block]:
+        """Figures of the best components, or of those with these cores, and a viewer for all."""
+        chosen = self._shown[: _FIGURE_FILES if self._significant.any() else 1]
+        if cores:
+            if unknown := set(cores) - set(self.table["core"]):
+                raise InputError(f"No component has the core region {listing(sorted(unknown))}.")
+            chosen = self._ranked[self.table["core"].isin(cores).to_numpy()[self._ranked]]
+        drawn = {c: self.edge_values(c, self.components.edges(c)) for c in [*self._shown, *chosen]}
+        # One scale for all, so that components can be compared by eye.
+        sizes = np.abs(np.concatenate([values for values, _ in drawn.values()]))
+        limit = float(f"{np.percentile(np.nan_to_num(sizes, posinf=0), 99.5):.2g}") or 1.0
+        nodes = Nodes(self.regions)
+        blocks: list[Block] = []
+        repeated = self.table["core"].duplicated(keep=False)
+        for c in chosen:
+            values, label = drawn[c]
+            graph = Graph(self.components.members[c][0], *self.components.ends(c), values)
+            name = f"component_{self.table['core'][c]}" + (f"_{c + 1}" if repeated[c] else "")
+            figure = graph_figure(nodes, graph, limit=limit, label=sentence_case(label))
+            blocks.append(Figure(name, figure, f"{self._title(c)}. The core is ringed."))
+        star = self.components.rule == "region"
+        graphs = [
+            {
+                "title": self._title(c),
+                "label": sentence_case(drawn[c][1]),
+                "core": int(self.components.members[c][0]),
+                "members": None if star else self.components.members[c].tolist(),
+                "levels": np.rint(50 * np.clip(drawn[c][0] / limit, -1, 1)).astype(int).tolist(),
+            }
+            for c in self._shown
+        ]
+        caption = (
+            f"Each of the {len(graphs)} components in the table. For figure files of one, run "
+            "neurolocus report FOLDER --cores NUMBER."
+        )
+        viewer = Widget("graphs", scenery(nodes) | {"limit": limit, "graphs": graphs}, caption)
+        return [*blocks, Heading("Browse the components"), viewer]
+
+    def _title(self, component: int) -> str:
+        row = self.table.iloc[component]
+        title = (
+            f"Core {self.regions.describe(self.components.members[component][0])}: "
+            f"{self.score.name} {row[self.score.column]:{self.score.format}}"
+        )
+        if np.isnan(row["p_fwe"]):
+            return title
+        verdict = "" if row["p_fwe"] < ALPHA else ", not significant"
+        return f"{title}, family-wise p = {format_p(row['p_fwe'])}{verdict}"

@@ -1,0 +1,129 @@
+"""The methods paragraph of a group-level ConnSearch."""
+
+from neurolocus.methods.connsearch.result import ConnSearchResult, in_words
+from neurolocus.reporting import citations
+
+
+def describe_components(rule: str, count: int, size: int) -> str:
+    """A sentence on how the components were defined."""
+    return {
+        "connectivity": (
+            f"Each region was the core of a component that also held the {size - 1} regions with "
+            "the highest mean connectivity to it, and the edges among them were its features."
+        ),
+        "proximity": (
+            f"Each region was the core of a component that also held the {size - 1} regions "
+            "nearest to it, and the edges among them were its features."
+        ),
+        "region": "Each region's edges to all other regions formed a component (Wu et al., 2021).",
+        "list": f"The {count} components were the edges within lists of regions that we chose.",
+    }[rule]
+
+
+def methods(result: ConnSearchResult) -> str:
+    settings, study = result.settings, result.study
+    scale = {"z": " (Fisher z)", "r": " (correlations)", "unknown": ""}[study["scale"]]
+    sentences = [
+        f"We applied ConnSearch (Bogdan et al., 2023), as implemented in neurolocus "
+        f"{result.provenance.versions['neurolocus']}, to {len(result.sample)} connectomes{scale} "
+        f"of {len(result.regions)} regions from {study['subjects']} participants.",
+        describe_components(settings["components"], len(result.components), settings["size"]),
+        _model(result),
+        _validation(result),
+        _confounds(result),
+        _test(result),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def references(result: ConnSearchResult) -> list[str]:
+    used = {
+        citations.BOGDAN: True,
+        citations.WU: result.settings["components"] == "region",
+        citations.SCIKIT_LEARN: result.settings["model"] == "classifier",
+        citations.BERRETT: _conditional(result),
+    }
+    return [citation for citation, wanted in used.items() if wanted]
+
+
+def _conditional(result: ConnSearchResult) -> bool:
+    return bool(result.settings["confounds"] and result.settings["classes"] and len(result.null))
+
+
+def _model(result: ConnSearchResult) -> str:
+    settings = result.settings
+    target, classes = settings["target"], settings["classes"]
+    if settings["model"] == "ridge":
+        penalty = settings["penalty"]
+        return f"For each component, ridge regression (penalty {penalty:g}) predicted {target}."
+    task = f"{target} ({', '.join(classes)})"
+    if settings["model"] == "hotelling":
+        return (
+            f"For each component, Hotelling's T² compared the levels of {task} on participants' "
+            f"means. Where a component had {result.study['df']} or more edges, the mean non-zero "
+            "eigenvalue of the total scatter was added to the diagonal of the scatter matrix."
+        )
+    if settings["model"] == "classifier":
+        return (
+            f"For each component, scikit-learn's {settings['classifier']} (Pedregosa et al., 2011) "
+            f"predicted {task}."
+        )
+    scheme = ", one class against one" if len(classes) > 2 else ""
+    return (
+        f"For each component, a linear support vector machine (C = {settings['C']:g}, classes "
+        f"weighted inversely to their size{scheme}) predicted {task}."
+    )
+
+
+def _validation(result: ConnSearchResult) -> str:
+    if result.folds is None:
+        return ""
+    settings, study = result.settings, result.study
+    unit = "participant" if study["families"] == study["subjects"] else "family"
+    stratified = settings["classes"] and (study["design"] == "within" or not settings["confounds"])
+    repeats = f"{settings['repeats']} repeats of " if settings["repeats"] > 1 else ""
+    return (
+        f"The score was the {result.score.name} in {repeats}{'stratified ' if stratified else ''}"
+        f"{settings['folds']}-fold cross-validation that kept each {unit} in one fold, pooled over "
+        f"folds{' and averaged over repeats' if repeats else ''}."
+    )
+
+
+def _confounds(result: ConnSearchResult) -> str:
+    names = result.settings["confounds"]
+    if not names:
+        return ""
+    what = "the edges" if result.settings["classes"] else "the edges and the target"
+    fitted = "" if result.folds is None else ", with coefficients from each training fold alone"
+    return f"We regressed {in_words(names)} out of {what}{fitted}."
+
+
+def _test(result: ConnSearchResult) -> str:
+    settings, study = result.settings, result.study
+    if not len(result.null):
+        return "No permutation test was run."
+    related = study["families"] < study["subjects"]
+    within = "renaming the conditions within each " + ("family" if related else "participant")
+    if not settings["classes"]:
+        within = "reversing, at random, each participant's deviations from their own mean"
+    elif settings["null"] == "scans":
+        within = "shuffling the labels of each participant's scans"
+    between = "exchanging values between participants"
+    between += " of the same site" if study["sites"] > 1 else ""
+    between += ", keeping families together" if related else ""
+    how = {"within": within, "between": between, "mixed": f"{within}, or {between} if they had one"}
+    if not settings["classes"]:
+        how |= dict.fromkeys(("within", "mixed"), f"{between} and {within}")
+    count = f"all {len(result.null)} possible" if study["exhaustive"] else str(len(result.null))
+    text = f"The analysis was repeated under {count} relabellings, made by {how[study['design']]}."
+    if _conditional(result):
+        text += (
+            " Relabellings were drawn by their probability under a logistic model of the classes "
+            "given the confounds (a conditional permutation test; Berrett et al., 2020)."
+        )
+    elif settings["confounds"]:
+        text += " Only the target's residuals from the confounds were moved."
+    text += " Family-wise p-values came from the highest score of any component under each"
+    if result.threshold is None:
+        return f"{text}; the test could not reach p < .05."
+    return f"{text}; p < .05 required a score above {result.threshold:{result.score.format}}."
