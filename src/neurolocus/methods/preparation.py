@@ -1,10 +1,54 @@
 """From whatever the user gave to what an analysis needs."""
 
+import re
+
+import numpy as np
+
 from neurolocus.compute import Compute
-from neurolocus.data import Connectomes, Scans
+from neurolocus.data import Connectomes, Regions, Scans, TimeSeries
+from neurolocus.errors import InputError
+from neurolocus.io.sidecars.columns import is_denoised, is_raw
 from neurolocus.prepare.connectivity import as_connectomes
+
+_IMAGE = re.compile(r"(?<!\.ptseries)\.(nii(\.gz)?|gii|mg[hz]|img|hdr)$")
+_ELSEWHERE = (
+    "For other denoising, or to remove task responses, run 'neurolocus connectomes' first: its "
+    "output folder is an input here."
+)
 
 
 def connectomes_of(scans: Scans, compute: Compute) -> Connectomes:
-    """Connectomes with a finite value on every edge. Scans and regions may be dropped."""
+    """Connectomes with a finite value on every edge. Scans and regions may be dropped.
+
+    Series that come with confounds get the default denoising of ``connectomes`` on the way.
+    """
+    if isinstance(scans, TimeSeries) and isinstance(scans.space, Regions):
+        table = scans.table
+        denoised = is_denoised(table)
+        # A denoised series may still hold the volumes that its pipeline marked as outliers.
+        if is_raw(table).any() or ("confounds" in table and denoised.any()):
+            scans = _with_default_denoising(scans, compute)
+        elif "path" in table:
+            images = np.array([bool(_IMAGE.search(str(path))) for path in table["path"]])
+            if count := np.sum(images & ~denoised):
+                scans = scans.noting(
+                    f"{count} scans were not denoised here: no confounds were found beside them. "
+                    "If they need it, run 'neurolocus connectomes' first."
+                )
     return as_connectomes(scans, compute)
+
+
+def _with_default_denoising(series: TimeSeries, compute: Compute) -> Connectomes:
+    from neurolocus.methods.connectomes.planning import denoising_notes, make_plans
+    from neurolocus.methods.connectomes.streaming import assemble, stream
+    from neurolocus.prepare.recipes import Recipe
+
+    try:
+        study = stream(series, make_plans(series, Recipe()), compute)
+    except InputError as error:
+        error.add_note(_ELSEWHERE)
+        raise
+    notes = denoising_notes(study.runs, Recipe())
+    if study.runs["denoising"].notna().any():
+        notes.append(_ELSEWHERE)
+    return assemble(series, study).noting(*notes)

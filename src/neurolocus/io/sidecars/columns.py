@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurolocus.data.columns import as_text, canonical
 from neurolocus.errors import InputError
 from neurolocus.io.sidecars import metadata
-from neurolocus.io.sidecars.confounds import mean_displacement
-from neurolocus.io.sidecars.finding import Finder, sidecar_kind
+from neurolocus.io.sidecars.confounds import holds_signals, mean_displacement
+from neurolocus.io.sidecars.finding import Finder
 
 
 def with_sidecars(table: pd.DataFrame) -> pd.DataFrame:
@@ -49,12 +50,20 @@ def with_sidecars(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def has_raw_confounds(table: pd.DataFrame) -> np.ndarray:
-    """Which scans come with the confounds of a pipeline that leaves denoising to its users."""
-    files = _paths(table.get("confounds", pd.Series([None] * len(table))))
-    return np.array(
-        [bool(file and sidecar_kind(file.name) not in ("fd", "xcpd")) for file in files]
-    )
+def is_denoised(table: pd.DataFrame) -> np.ndarray:
+    """Which scans' ``denoised`` column names a pipeline or says yes."""
+    if "denoised" not in table:
+        return np.zeros(len(table), bool)
+    words = as_text(table["denoised"]).fillna("no").map(canonical)
+    return ~words.isin(["no", "n", "false", "0", ""]).to_numpy()
+
+
+def is_raw(table: pd.DataFrame) -> np.ndarray:
+    """Which scans come with confounds that are still to be removed."""
+    if "confounds" not in table:
+        return np.zeros(len(table), bool)
+    has_signals = [bool(file and holds_signals(file)) for file in _paths(table["confounds"])]
+    return np.array(has_signals) & ~is_denoised(table)
 
 
 def _paths(column: pd.Series) -> list[Path | None]:

@@ -53,6 +53,14 @@ def mean_displacement(path: Path) -> float:
     return float(pd.to_numeric(table[FD], errors="coerce").mean()) if FD in table else np.nan
 
 
+def holds_signals(path: Path) -> bool:
+    """Whether a file has more to it than framewise displacement."""
+    kind = sidecar_kind(path.name)
+    if kind is None and path.is_file():
+        return standard_name(_first_line(path)) != FD
+    return kind != "fd"
+
+
 def _first_line(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:

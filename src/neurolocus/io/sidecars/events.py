@@ -74,7 +74,7 @@ def _conditions(table: pd.DataFrame, columns: Sequence[str], path: Path) -> pd.S
     if (filled.sum(axis=1) > 1).any():
         raise InputError(
             f"In {path}, an event has a value in more than one of {listing(columns)}, so its "
-            "condition is unclear. Give --trial-type one column, or columns that exclude each other."
+            "condition is unclear. Give --trial-type one column, or several that never overlap."
         )
     return filled.idxmax(axis=1).astype("str").where(filled.any(axis=1))
 

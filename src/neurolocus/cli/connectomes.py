@@ -1,0 +1,96 @@
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+from neurolocus.cli.options import Computing, Input, Output, Words
+from neurolocus.cli.reading import Reading
+from neurolocus.cli.running import run
+
+_NOISE = Parameter(group=Group("Denoising", sort_key=1))
+_TASK = Parameter(group=Group("Task", sort_key=2))
+
+
+def connectomes(
+    data: Input,
+    /,
+    *,
+    denoise: Annotated[Words, _NOISE] = None,
+    components: Annotated[int | None, _NOISE] = None,
+    trends: Annotated[int | None, _NOISE] = None,
+    high_pass: Annotated[float | None, _NOISE] = None,
+    scrub_fd: Annotated[float | None, _NOISE] = None,
+    scrub_sd: Annotated[float | None, _NOISE] = None,
+    events: Annotated[str | None, _TASK] = None,
+    trial_type: Annotated[Words, _TASK] = None,
+    conditions: Annotated[Words, _TASK] = None,
+    onset_offset: Annotated[str | None, _TASK] = None,
+    task_regression: Annotated[Literal["fir", "trials", "none"] | None, _TASK] = None,
+    fir_lag: Annotated[float | None, _TASK] = None,
+    weighting: Annotated[Literal["hrf", "blocks", "none"] | None, _TASK] = None,
+    block_delay: Annotated[float | None, _TASK] = None,
+    pool: Annotated[bool, _TASK] = False,
+    segment: Annotated[int | None, _TASK] = None,
+    tr: float | None = None,
+    min_dof: float = 10,
+    save_series: Literal["regions", "vertices"] | None = None,
+    seed: int = 0,
+    output: Output,
+    reading: Reading | None = None,
+    computing: Computing | None = None,
+) -> None:
+    """Clean preprocessed scans, and make a connectome for each scan and condition.
+
+    The output folder is an INPUT for the other commands. Example:
+
+    neurolocus connectomes derivatives/fmriprep --regions schaefer200 --events auto --out conn
+
+    Parameters
+    ----------
+    denoise
+        One or more of the following. Presets: auto (the default: standard for scans that have
+        confounds and are not denoised yet), none, standard, connsearch, gupta, feilong, griffa.
+        Steps: motion6, motion, motion24, compcor, compcor-combined, tissue, tissue-derivatives,
+        global, fd, trends, high-pass, scrub. Any other word names columns of the confounds file.
+    components
+        aCompCor components per mask. Default: 5.
+    trends
+        Remove polynomial trends up to this order. Standard: 1.
+    high_pass
+        Remove frequencies below this, in Hz; 0 for none. Standard: 0.008.
+    scrub_fd
+        Drop volumes with more framewise displacement, in mm; 0 for none. Standard: 0.5.
+    scrub_sd
+        Drop volumes whose global signal is this many SD off; 0 for none. Standard: 3.
+    events
+        auto for the BIDS events or HCP EVs beside the scans, a folder to search, one file for
+        all scans, or none. An events column in the scans table is used without it.
+    trial_type
+        The events' column that holds the condition. Of several, the one that has a value names
+        it. Default: trial_type, or one condition if there is no such column.
+    conditions
+        The conditions that get a connectome. Default: all. All are regressed out.
+    onset_offset
+        Seconds to subtract from the onsets, or the column of the scans table that has them.
+    task_regression
+        How to remove the responses to the task. Default: fir.
+    fir_lag
+        Seconds that the FIR model runs past the end of an event. Default: 20.
+    weighting
+        Weight volumes by the expected response, take those within the blocks, or take the whole
+        scan. Default: hrf.
+    block_delay
+        With --weighting blocks, seconds by which to shift the blocks. Default: 0.
+    pool
+        Make one connectome from all the chosen conditions together.
+    segment
+        Cut scans without events into segments of this many volumes.
+    tr
+        The repetition time in seconds, in place of what the files say.
+    min_dof
+        Leave out, and name, scans and connectomes with fewer degrees of freedom.
+    save_series
+        Save the cleaned series too, by region or by vertex (voxel, for volumes).
+    seed
+        Recorded only: nothing here is random.
+    """
+    run("connectomes", **locals())

@@ -1,0 +1,205 @@
+"""``neurolocus.connectomes``."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Literal, Unpack
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Connectomes, Provenance, Regions, TimeSeries
+from neurolocus.errors import InputError, listing, require_at_least, require_choice
+from neurolocus.io.reading import Source
+from neurolocus.methods.connectomes.events import AUTO, EventOptions, events_files, study_timings
+from neurolocus.methods.connectomes.planning import FEWEST_DOF, Plan, denoising_notes, make_plans
+from neurolocus.methods.connectomes.result import ConnectomesResult
+from neurolocus.methods.connectomes.saving import cleaned_series, unparcellated
+from neurolocus.methods.connectomes.streaming import assemble, free_name, stream
+from neurolocus.methods.inputs import Options, begin
+from neurolocus.prepare.missing import find_faults, resolve_missing
+from neurolocus.prepare.recipes import Recipe, Regression, Weighting
+
+
+def connectomes(
+    data: Source,
+    *,
+    denoise: str | Sequence[str] | None = None,
+    components: int | None = None,
+    trends: int | None = None,
+    high_pass: float | None = None,
+    scrub_fd: float | None = None,
+    scrub_sd: float | None = None,
+    events: str | Path | None = None,
+    trial_type: str | Sequence[str] | None = None,
+    conditions: str | Sequence[str] | None = None,
+    onset_offset: str | float | None = None,
+    task_regression: Regression | None = None,
+    fir_lag: float | None = None,
+    weighting: Weighting | None = None,
+    block_delay: float | None = None,
+    pool: bool = False,
+    segment: int | None = None,
+    tr: float | None = None,
+    min_dof: float = FEWEST_DOF,
+    save_series: Literal["regions", "vertices"] | None = None,
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> ConnectomesResult:
+    """Clean preprocessed scans, and make a Fisher z connectome for each scan and condition.
+
+    An option left at None takes its value from ``denoise``.
+
+    Parameters
+    ----------
+    denoise
+        Presets, steps and columns of the confounds file. The default, ``auto``, gives the
+        ``standard`` recipe to scans that have confounds and are not denoised yet. The papers'
+        recipes are ``connsearch``, ``gupta``, ``feilong`` and ``griffa``. The steps are
+        ``motion6``, ``motion``, ``motion24``, ``compcor``, ``compcor-combined``, ``tissue``,
+        ``tissue-derivatives``, ``global``, ``fd``, ``trends``, ``high-pass`` and ``scrub``.
+    components, trends, high_pass, scrub_fd, scrub_sd
+        aCompCor components per mask; the polynomial order; the cut-off in Hz; and the limits on
+        framewise displacement in mm and on the global signal in SD. 0 turns a step off.
+    events
+        ``auto`` for the events beside the scans, a folder to search, one file for all scans, or
+        ``none``. An ``events`` column in the scans table is used without it.
+    trial_type, conditions
+        The events' column that holds the condition (of several, the one that has a value names
+        it), and the conditions that get a connectome. All are regressed out.
+    onset_offset
+        Seconds to subtract from the onsets, or the column of the scans table that has them.
+    task_regression, fir_lag
+        How task responses are removed, and how many seconds the FIR model runs past an event.
+    weighting, block_delay, pool
+        Weight volumes by the expected response (``hrf``), take those within the ``blocks``
+        (delayed by some seconds), or take the whole scan. ``pool`` joins the conditions.
+    segment
+        Cut scans without events into segments of this many volumes.
+    tr
+        The repetition time in seconds, in place of what the files say.
+    min_dof
+        A scan or a connectome with fewer degrees of freedom is left out, and named.
+    save_series
+        Keep the cleaned series too. Without an atlas they are over vertices or voxels.
+    seed
+        Recorded only: nothing here is random.
+    """
+    recipe = Recipe(
+        denoise,
+        components=components,
+        trends=trends,
+        high_pass=high_pass,
+        scrub_fd=scrub_fd,
+        scrub_sd=scrub_sd,
+        task_regression=task_regression,
+        fir_lag=fir_lag,
+        weighting=weighting,
+        block_delay=block_delay,
+        pool=pool or None,
+        segment=segment,
+    )
+    require_at_least("min-dof", min_dof, 2)
+    require_choice("save-series", save_series or "regions", ("regions", "vertices"))
+    timing = EventOptions(
+        events=AUTO if events is None and recipe.needs_events else events and str(events),
+        trial_type=_words(trial_type),
+        conditions=_words(conditions),
+        onset_offset=onset_offset,
+    )
+    read, compute = begin(data, options)
+    scans = _as_series(read, tr, save_series)
+    regional = isinstance(scans.space, Regions)
+    vertices = save_series == "vertices" or not regional
+    dense = unparcellated(data, scans, options) if vertices else None
+    plans = make_plans(scans, recipe, study_timings(scans.table, timing, recipe.task), min_dof)
+    timed = any(plan.timing or plan.fault for plan in plans)
+    if not timed and (task_regression or weighting or "none") != "none":
+        raise InputError("--task-regression and --weighting need events. Add --events auto.")
+
+    study = stream(scans, plans, compute, keep=bool(save_series) and not vertices)
+    notes = [*denoising_notes(study.runs, recipe), *_event_notes(scans, plans, timing)]
+    study = replace(study, log=study.log.plus(notes=notes))
+    made, unusable = _settled(assemble(scans, study)) if regional else (None, _unusable({}))
+    by_condition = regional and recipe.task.by_condition and timed
+    return ConnectomesResult(
+        settings={
+            "denoise": list(recipe.words),
+            **_nuisance_settings(plans),
+            **asdict(timing),
+            **asdict(recipe.task),
+            "tr": tr,
+            "min_dof": min_dof,
+            "save_series": save_series,
+            "seed": seed,
+        },
+        provenance=Provenance.of(made or replace(scans, log=study.log)),
+        runs=study.runs,
+        scans=made,
+        series=cleaned_series(scans, dense, plans, study) if save_series else None,
+        unusable=unusable,
+        condition_column=free_name("condition", scans.table) if by_condition else None,
+    )
+
+
+def _words(value: str | Sequence[str] | None) -> list[str]:
+    return [value] if isinstance(value, str) else [str(word) for word in value or ()]
+
+
+def _as_series(scans: object, tr: float | None, save_series: str | None) -> TimeSeries:
+    if not isinstance(scans, TimeSeries):
+        held = "connectomes already" if isinstance(scans, Connectomes) else "one map per scan"
+        raise InputError(f"connectomes needs time series, but the input holds {held}.")
+    if not isinstance(scans.space, Regions) and not save_series:
+        raise InputError(
+            f"The scans hold {scans.space!r}. Name an atlas with --regions to make connectomes, "
+            "or clean them as they are with --save-series vertices."
+        )
+    return scans if tr is None else replace(scans, table=scans.table.assign(tr=float(tr)))
+
+
+def _nuisance_settings(plans: list[Plan]) -> dict[str, object]:
+    denoising = next((plan for plan in plans if not plan.earlier), plans[0]).denoising
+    return {name: value for name, value in asdict(denoising).items() if name != "signals"}
+
+
+def _event_notes(scans: TimeSeries, plans: list[Plan], options: EventOptions) -> list[str]:
+    untimed = [plan.timing is None and plan.fault is None for plan in plans]
+    if all(untimed):
+        found = sum(map(bool, events_files(scans.table, AUTO))) if options.events is None else 0
+        note = (
+            f"{found} scans have events, which were not used: their connectomes span the whole "
+            "scan and include the responses to the task. --events auto uses them."
+        )
+        return [note] if found else []
+    names = [plan.name for plan, whole in zip(plans, untimed, strict=True) if whole]
+    note = f"{len(names)} scans have no events, so no task was removed: {listing(names, 3)}."
+    return [note] if names else []
+
+
+def _settled(made: Connectomes) -> tuple[Connectomes, pd.DataFrame]:
+    """List the unusable regions. They stay, as NaN, unless ``--missing`` says what to do."""
+    scans: dict[tuple[int, str, str], list[str]] = defaultdict(list)
+    for name, faults in zip(made.names, find_faults(made), strict=True):
+        for position, reason in faults.items():
+            region = made.regions.take(np.array([position]))
+            scans[region.numbers[0], region.names[0], reason].append(name)
+    unusable = _unusable(scans)
+    if made.missing:
+        return resolve_missing(made), unusable
+    if scans:
+        for edges in made.values:
+            edges[np.isinf(edges)] = np.nan
+        made = made.noting(
+            f"{unusable['region'].nunique()} regions have no usable signal in some scans "
+            f"({listing(unusable['name'].unique(), 4)}). Their edges are NaN there, for a later "
+            "analysis to settle with --missing."
+        )
+    return made, unusable
+
+
+def _unusable(scans: dict[tuple[int, str, str], list[str]]) -> pd.DataFrame:
+    rows = [(*key, len(names), listing(names, 3)) for key, names in sorted(scans.items())]
+    types = {"region": int, "name": "str", "reason": "str", "connectomes": int, "scans": "str"}
+    return pd.DataFrame(rows, columns=list(types)).astype(types)

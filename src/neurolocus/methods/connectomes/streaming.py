@@ -1,0 +1,179 @@
+"""Taking the scans through their plans, one at a time on each worker."""
+
+import functools
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.compute import Compute
+from neurolocus.data import Connectomes, Dropped, Log, Regions, TimeSeries
+from neurolocus.data.columns import as_text
+from neurolocus.data.scans import KEYS
+from neurolocus.errors import InputError, listing
+from neurolocus.methods.connectomes.cleaning import Fit, fit_scan
+from neurolocus.methods.connectomes.correlating import Part, correlate
+from neurolocus.methods.connectomes.planning import Plan
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Done:
+    """What is kept of a finished scan. Nothing here has the size of its series."""
+
+    scan: int
+    summary: dict[str, Any]
+    parts: list[Part]
+    dropped: list[Dropped]
+    global_signal: np.ndarray | None
+    load_cleaned: Callable[[], np.ndarray] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """The finished scans, a row about each, and the log with those that failed."""
+
+    done: list[Done]
+    runs: pd.DataFrame
+    log: Log
+
+
+@dataclass(frozen=True)
+class _Shelf:
+    """Cleaned series wait on disk until they are saved. The folder goes when its loaders do."""
+
+    folder: tempfile.TemporaryDirectory[str] = field(
+        default_factory=lambda: tempfile.TemporaryDirectory(prefix="neurolocus-")
+    )
+
+    def put(self, scan: int, series: np.ndarray) -> Callable[[], np.ndarray]:
+        np.save(Path(self.folder.name, f"{scan}.npy"), series)
+        return functools.partial(self.get, scan)
+
+    def get(self, scan: int) -> np.ndarray:
+        return np.load(Path(self.folder.name, f"{scan}.npy"))
+
+
+def stream(series: TimeSeries, plans: list[Plan], compute: Compute, *, keep: bool = False) -> Study:
+    """Clean and correlate every scan, and ``keep`` the regional series if asked."""
+    regional, shelf = isinstance(series.space, Regions), _Shelf() if keep else None
+
+    def one(scan: int) -> Done | str:
+        try:
+            plan = plans[scan]
+            fit = fit_scan(plan)
+            cleaned = _cleaned(plan, fit) if regional else None
+            parts, dropped = ([], []) if cleaned is None else correlate(plan, fit, cleaned)
+        except (InputError, OSError, EOFError) as error:
+            return str(error)
+        return Done(
+            scan=scan,
+            summary=_summary(plan, fit),
+            parts=parts,
+            dropped=[*_left_out(plan, fit), *dropped],
+            global_signal=fit.global_signal,
+            load_cleaned=shelf.put(scan, cleaned) if shelf and cleaned is not None else None,
+        )
+
+    label = "Cleaning and correlating" if regional else "Fitting"
+    outcomes = list(compute.map(one, range(len(plans)), label=label))
+    done = [each for each in outcomes if isinstance(each, Done)]
+    failed = {p.name: why for p, why in zip(plans, outcomes, strict=True) if isinstance(why, str)}
+    if not done:
+        first = next(iter(failed))
+        raise InputError(f"No scan could be used. {first}: {failed[first]}")
+    return Study(done, _runs(series, plans, done), _log(series.log, plans, done, failed))
+
+
+def _cleaned(plan: Plan, fit: Fit) -> np.ndarray:
+    cleaned = fit.projection.residuals(fit.series, standardise=plan.standardise)
+    if np.isnan(cleaned[fit.projection.keep.argmax()]).all():
+        raise InputError("It has no signal: every location is constant or has missing values.")
+    return cleaned
+
+
+def clean_again(plan: Plan, global_signal: np.ndarray | None) -> np.ndarray:
+    """A scan's cleaned series. Dense ones are too large to keep, so they are made when saved."""
+    fit = fit_scan(plan, global_signal)
+    return fit.projection.residuals(fit.series, standardise=plan.standardise)
+
+
+def _summary(plan: Plan, fit: Fit) -> dict[str, Any]:
+    *first, last = fit.removed or [""]
+    return {
+        "volumes": len(fit.series),
+        "volumes_left": fit.projection.volumes,
+        "events": 0 if fit.events is None else len(fit.events),
+        "regressors": fit.projection.rank,
+        "dof": int(fit.projection.dof()),
+        "denoising": f"{'; '.join(first)}; and {last}" if first else last or None,
+        "task_model": "; ".join(fit.responses) or None,
+        "denoised_before": plan.earlier,
+    }
+
+
+def _left_out(plan: Plan, fit: Fit) -> list[Dropped]:
+    counts = [("volume", count, reason) for reason, count in fit.dropped.items()]
+    counts.append(("event", plan.timing.untimed if plan.timing else 0, "no onset or no condition"))
+    counts.append(("event", fit.outside, "outside the scan"))
+    return [Dropped(what, f"{n} in {plan.name}", reason) for what, n, reason in counts if n]
+
+
+def _runs(series: TimeSeries, plans: list[Plan], done: list[Done]) -> pd.DataFrame:
+    table = series.table.iloc[[each.scan for each in done]].reset_index(drop=True)
+    runs = table[[name for name in (*KEYS, "mean_fd") if name in table]].copy()
+    runs.insert(0, "scan", [plans[each.scan].name for each in done])
+    summaries = pd.DataFrame([each.summary for each in done])
+    words = dict.fromkeys(["denoising", "task_model", "denoised_before"], "str")
+    return runs.join(summaries.astype(words))
+
+
+def _log(log: Log, plans: list[Plan], done: list[Done], failed: dict[str, str]) -> Log:
+    dropped = [Dropped("scan", name, why) for name, why in failed.items()]
+    dropped += [entry for each in done for entry in each.dropped]
+    notes = []
+    if failed:
+        notes.append(
+            f"{len(failed)} of {len(plans)} scans could not be used: {listing(failed, 5)}. "
+            f"{'The first: ' * (len(failed) > 1)}{next(iter(failed.values()))}"
+        )
+    if lost := [entry.name for entry in dropped if entry.what == "connectome"]:
+        notes.append(f"{len(lost)} connectomes had too little data: {listing(lost, 3)}.")
+    used = [plans[each.scan] for each in done]
+    files = [plan.confounds for plan in used if plan.confounds]
+    for source in (plan.timing.file for plan in used if plan.timing):
+        files += sorted(source.glob("*.txt")) if source.is_dir() else [source]
+    return log.plus(dropped=dropped, notes=notes, files=files)
+
+
+def free_name(name: str, table: pd.DataFrame) -> str:
+    """What to call a column of ours, so that the user's own of that name stays as it is."""
+    other = {"condition": "trial_type"}.get(name, f"{name}_of_scan")
+    return name if name not in table else other
+
+
+def assemble(series: TimeSeries, study: Study) -> Connectomes:
+    """One row per connectome, with the columns of its scan."""
+    rows = [each.scan for each in study.done for _ in each.parts]
+    parts = [part for each in study.done for part in each.parts]
+    table = series.table.iloc[rows].reset_index(drop=True)
+    labels = pd.DataFrame([part.labels for part in parts], dtype="str")
+    if "condition" in labels:
+        # A scan without events is in one condition throughout.
+        task = as_text(table["task"]).fillna("rest") if "task" in table else "rest"
+        labels["condition"] = labels["condition"].fillna(task)
+    measures = pd.DataFrame([part.measures for part in parts])
+    if "mean_fd" in measures and "mean_fd" in table:
+        measures["mean_fd"] = measures["mean_fd"].fillna(table["mean_fd"])
+    labels = labels.rename(columns=lambda name: free_name(name, table))
+    return Connectomes(
+        table=table.assign(**labels, **measures),
+        space=series.space,
+        log=study.log,
+        missing=series.missing,
+        values=np.stack([part.edges for part in parts]),
+        scale="z",
+    )
