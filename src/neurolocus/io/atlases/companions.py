@@ -18,13 +18,15 @@ _FAR_MM = 10
 def table_beside(drawn: pd.DataFrame, path: Path) -> tuple[pd.DataFrame, list[Path]]:
     """The regions with the columns of the table that has the image's name, if there is one."""
     stem = re.sub(r"(\.(dlabel|label))?\.(nii|gii|img|hdr|mgz|mgh|annot)(\.gz)?$", "", path.name)
-    for name in (f"{stem}.nii", stem, re.sub(_GRID_IN_A_NAME, "", stem)):
-        for suffix in _SUFFIXES:
-            if (file := path.with_name(name + suffix)).is_file():
-                table = read_region_table(file).table
-                if "name" in drawn:
-                    return _joined_by_name(drawn, table), [file]
-                return named_by(drawn, table, path, file.name), [file]
+    own = (f"{stem}.nii", stem, re.sub(_GRID_IN_A_NAME, "", stem))
+    for name in (*own, re.sub(r"(?i)17(?=networks)", "7", own[-1])):
+        for file in filter(Path.is_file, (path.with_name(name + end) for end in _SUFFIXES)):
+            table = read_region_table(file).table
+            if name not in own and "index_17network" not in table:
+                continue
+            if "name" in drawn:
+                return _joined_by_name(drawn, table), [file]
+            return named_by(drawn, table, path, file.name), [file]
     return drawn, []
 
 

@@ -52,7 +52,7 @@ def read_region_table(path: Path) -> Regions:
     layout = "".join("n" if is_numeric_dtype(rows[column]) else "t" for column in rows)
     if layout == "nnn":
         table = rows.set_axis(["x", "y", "z"], axis=1)
-    elif layout in ("nt", "ntnnnn") and _whole(rows[0]) and rows[0].notna().all():
+    elif layout in ("nt", "ntnnnn") and rows[0].notna().all() and rows[1].is_unique:
         # FreeSurfer's lookup tables follow the name with a colour.
         table = rows[[0, 1]].set_axis(["index", "name"], axis=1)
     elif layout == "t" and rows[0].str.match(r"\d+Networks_[LR]H_").all():
@@ -124,14 +124,23 @@ def _with_our_headers(table: pd.DataFrame, source: str) -> pd.DataFrame:
         )
         if (column := next(fitting, None)) is not None:
             found[column] = role
+    unnamed = [c for c, key in keys.items() if re.fullmatch(r"((unnamed|column)\d+)?", key)]
+    if found and (first := table.columns[0]) in unnamed and table[first].is_unique:
+        # Row names, as R and pandas save them. Numbers tell something only if out of order.
+        role = "value" if _whole(table[first]) else "name"
+        if role not in found.values() and not (
+            role == "value" and table[first].is_monotonic_increasing
+        ):
+            found[first] = role
     if not found:
         raise InputError(
             f"{source} has the columns {listing(table.columns)}, and none describes regions. Give "
             "it a header row with some of: index, name, network, hemi, x, y, z."
         )
     displaced = {c: f"{c}_other" for c in table if c not in found and c in found.values()}
-    unnamed = [c for c, key in keys.items() if re.fullmatch(r"((unnamed|column)\d+)?", key)]
-    return table.drop(columns=unnamed).rename(columns=found | displaced)
+    return table.drop(columns=[c for c in unnamed if c not in found]).rename(
+        columns=found | displaced
+    )
 
 
 def _one_spelling(labels: pd.Series) -> pd.Series:

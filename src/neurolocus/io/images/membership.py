@@ -10,12 +10,11 @@ from neurolocus.data import Dropped, Regions
 from neurolocus.data.atlas import Atlas
 from neurolocus.data.spaces import DenseSpace, Grayordinates, Surface, Volume
 from neurolocus.errors import InputError, listing
-from neurolocus.io.images.image import count_locations, file_positions, locate
+from neurolocus.io.images.image import count_locations, file_positions
 from neurolocus.io.images.meshes import FSAVERAGE, is_fsaverage, placed
 
 DEFAULT_RADIUS = 5.0
 _LARGEST_RADIUS = 50
-_SLAB = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,19 +54,31 @@ def _parts(space: DenseSpace) -> dict[str, tuple[np.ndarray, Surface | Volume]]:
     return parts
 
 
-def nearest_voxels(xyz: np.ndarray, volume: Volume) -> tuple[np.ndarray, np.ndarray]:
+def _nearest_voxels(xyz: np.ndarray, volume: Volume) -> tuple[np.ndarray, np.ndarray]:
     """The voxel of the grid in which each point lies, and whether the grid reaches that far."""
     inverse = np.linalg.inv(volume.affine)
-    # The margin sends every point on a border the same way, whatever the rounding error.
-    voxels = np.floor(xyz @ inverse[:3, :3].T + inverse[:3, 3] + 0.5 + 1e-6).astype(int)
+    voxels = np.floor(xyz @ inverse[:3, :3].T + inverse[:3, 3] + 0.5).astype(int)
     return voxels, ((voxels >= 0) & (voxels < volume.shape)).all(axis=1)
 
 
 def _sample(grid: np.ndarray, volume: Volume, xyz: np.ndarray) -> np.ndarray:
-    voxels, inside = nearest_voxels(xyz, volume)
+    voxels, inside = _nearest_voxels(xyz, volume)
     found = np.zeros(len(xyz), grid.dtype)
     found[inside] = grid[*voxels[inside].T]
     return found
+
+
+def _resampled(drawn: np.ndarray, source: Volume, grid: Volume) -> np.ndarray:
+    """By nearest neighbour. A diagonal goes in as a vector, to break ties as nilearn does."""
+    from scipy import linalg, ndimage
+
+    transform = linalg.inv(source.affine) @ grid.affine
+    matrix, offset = transform[:3, :3], transform[:3, 3]
+    if np.array_equal(matrix, np.diag(matrix.diagonal())):
+        matrix = matrix.diagonal()
+    return ndimage.affine_transform(
+        drawn, matrix, offset, grid.shape, order=0, mode="grid-constant"
+    )
 
 
 def _on_mesh(labels: np.ndarray, source: Surface, target: Surface, what: str) -> np.ndarray:
@@ -85,10 +96,7 @@ def labels_on(grid: DenseSpace, source: DenseSpace, labels: np.ndarray, what: st
     """The labels of ``source``'s locations, carried to each location of a file; 0 for none."""
     theirs, size = _parts(source), count_locations(grid)
     if isinstance(source, Volume) and isinstance(grid, Volume):
-        drawn = source.to_grid(labels, 0)
-        slabs = (np.arange(at, min(at + _SLAB, size)) for at in range(0, size, _SLAB))
-        points = (np.asarray(locate(grid, slab).coordinates) for slab in slabs)
-        return np.concatenate([_sample(drawn, source, xyz) for xyz in points])
+        return _resampled(source.to_grid(labels, 0), source, grid).ravel("F")
     if isinstance(grid, Volume):
         raise InputError(f"{what} lies on a surface, but the scans are volumes. Give a NIfTI file.")
     found = np.zeros(size, labels.dtype)
@@ -133,7 +141,7 @@ def atlas_members(atlas: Atlas, grid: DenseSpace) -> tuple[Members, np.ndarray]:
 
 def _ball(centre: np.ndarray, radius: float, grid: Volume) -> np.ndarray:
     """The voxels whose centres lie within ``radius``, and always the one that holds ``centre``."""
-    middle = nearest_voxels(centre[np.newaxis], grid)[0][0]
+    middle = _nearest_voxels(centre[np.newaxis], grid)[0][0]
     reach = np.ceil(radius * np.linalg.norm(np.linalg.inv(grid.affine[:3, :3]), axis=1) + 0.5)
     low = np.clip(middle - reach, 0, grid.shape).astype(int)
     high = np.clip(middle + reach + 1, 0, grid.shape).astype(int)
@@ -152,7 +160,7 @@ def sphere_members(
             "The scans are images, but --regions has no coordinates to say where its regions lie. "
             "Give a label image, the name of an atlas, or a table with x, y and z."
         )
-    if len(unplaced := np.flatnonzero(np.isnan(centres).any(axis=1))):
+    if unplaced := np.flatnonzero(np.isnan(centres).any(axis=1)).tolist():
         raise InputError(
             f"Region {listing(map(regions.describe, unplaced))} lacks a coordinate. "
             "Fill it in, or delete the row."

@@ -151,7 +151,7 @@ def _parcellate(
     }
     regions, inside, dropped = membership.without(regions, inside, reasons)
     notes = [f"Left out {m.sum()} regions that lie {why}." for why, m in reasons.items() if m.any()]
-    if len(empty := np.flatnonzero(inside.sizes() == 0)):
+    if empty := np.flatnonzero(inside.sizes() == 0).tolist():
         names = listing(map(regions.describe, empty))
         notes.append(f"No voxel or vertex of the scans lies in region {names}.")
     return regions, inside, log.plus(dropped=dropped, notes=notes)

@@ -105,7 +105,7 @@ def open_annot(path: Path, hemi: object = None) -> Image:
     # A vertex is coded by its label's colour; -1 marks one whose colour is not in the table.
     entry = {code: value for value, code in reversed(list(enumerate(colours[:, -1].tolist())))}
     values = np.array([entry.get(code, -1) for code in codes.tolist()])
-    used = np.flatnonzero(colours[:, -1]) if len(names) < len(colours) else range(len(names))
+    used = np.flatnonzero(colours[:, -1]) if len(names) < len(colours) else np.arange(len(names))
     return Image(
         path=path,
         format="FreeSurfer annot",

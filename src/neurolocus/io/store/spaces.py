@@ -8,7 +8,7 @@ import numpy as np
 
 from neurolocus.data.spaces import DenseSpace, Grayordinates, Surface, Volume
 
-_SPACES = {space.__name__: space for space in (Volume, Surface, Grayordinates)}
+_SPACES: dict[str, Any] = {space.__name__: space for space in (Volume, Surface, Grayordinates)}
 
 
 def write_space(space: DenseSpace, group: h5py.Group) -> dict[str, Any]:

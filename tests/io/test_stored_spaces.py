@@ -1,0 +1,92 @@
+import json
+from dataclasses import fields, replace
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+from image_files import AFFINE, MESH, SHAPE, label_volume, noise, scans_table
+from numpy.testing import assert_array_equal, assert_equal
+from pandas.testing import assert_frame_equal
+
+from neurolocus.data import Maps, Regions, TimeSeries
+from neurolocus.data.spaces import Grayordinates, Surface, Volume
+from neurolocus.io.images import read_images
+from neurolocus.io.store.fields import read_field, write_fields
+
+VOLUME = Volume.from_mask(label_volume() > 0, AFFINE)
+SURFACE = Surface.whole({"L": MESH, "R": MESH + 1}).take(np.arange(3, 50))
+SPACES = {
+    ".nii.gz": VOLUME,
+    ".mgz": replace(VOLUME, format="mgz"),
+    "_hemi-L.func.gii": replace(SURFACE, coordinates=noise(47, 3)),
+    "_hemi-R.func.gii": Surface.whole({"R": MESH}),
+    "_hemi-L.mgz": replace(SURFACE, format="mgz"),
+    ".dscalar.nii": Grayordinates(
+        structures=np.array(["CORTEX_LEFT", "CORTEX_RIGHT", "CORTEX_RIGHT", "PUTAMEN_LEFT"]),
+        vertices=np.array([4, 2, 9, -1]),
+        voxels=np.array([[-1] * 3] * 3 + [[1, 2, 3]]),
+        sizes={"CORTEX_LEFT": MESH, "CORTEX_RIGHT": MESH},
+        shape=SHAPE,
+        affine=AFFINE,
+    ),
+}
+
+
+def round_trip(folder, **values):
+    entries = json.loads(json.dumps(write_fields(values, folder)))
+    return [read_field(name, entry, folder) for name, entry in entries.items()]
+
+
+def assert_same_space(a, b):
+    assert type(a) is type(b)
+    for field in fields(a):
+        assert_equal(getattr(a, field.name), getattr(b, field.name))
+
+
+@pytest.mark.parametrize(("suffix", "space"), SPACES.items())
+def test_maps_come_back_and_are_written_as_images(tmp_path, suffix, space):
+    table = pd.DataFrame({"name": ["k2 cluster/1", "everyone"]})
+    maps = Maps(table=table, space=space, values=noise(2, len(space)))
+    back, alone = round_trip(tmp_path, means=maps, where=space)
+    assert_array_equal(back.values, maps.values)
+    assert_frame_equal(back.table, table)
+    assert_same_space(back.space, space)
+    assert_same_space(alone, space)
+    assert (tmp_path / "maps" / f"means_k2-cluster-1{suffix}").exists()
+    files = sorted((tmp_path / "maps").glob("means_everyone*"))
+    assert all(nib.load(file) is not None for file in files)
+    mask = "cortex" if isinstance(space, Surface) else None
+    image = read_images(scans_table(*files, subject="a"), mask=mask)
+    assert_array_equal(image.values[0], maps.values[1])
+    assert_same_space(image.space, replace(space, coordinates=None) if mask else space)
+
+
+@pytest.mark.parametrize("space", [*SPACES.values(), VOLUME.take(np.array([40, 3, 7]))])
+def test_dense_series_come_back_in_their_format(tmp_path, space):
+    values = noise(2, 5, len(space))
+    table = pd.DataFrame({"subject": ["a", "b"], "tr": [0.8, np.nan]})
+    series = TimeSeries(table=table, space=space, loaders=(lambda: values[0], lambda: values[1]))
+    (back,) = round_trip(tmp_path, scans=series)
+    assert_array_equal([back[0], back[1]], values)
+    assert_same_space(back.space, space)
+    files = sorted((tmp_path / "scans").glob("sub-a_*bold.*"))
+    assert read_images(scans_table(*files, subject="a")).table["tr"].tolist() == [0.8]
+
+
+def test_written_volumes_are_what_nibabel_expects(tmp_path):
+    table = pd.DataFrame({"subject": ["a", "a"], "map": ["2BK", "2-BK"]})
+    maps = Maps(table=table, space=VOLUME, values=noise(2, len(VOLUME)))
+    round_trip(tmp_path, maps=maps)
+    image = nib.load(tmp_path / "maps" / "sub-a_desc-2BK_scan-2.nii.gz")
+    assert_array_equal(image.affine, AFFINE)
+    assert_array_equal(image.get_fdata()[label_volume() > 0], maps.values[1])
+    assert np.isnan(image.get_fdata()[label_volume() == 0]).all()
+
+
+def test_regional_maps_come_back_without_images(tmp_path):
+    maps = Maps(table=pd.DataFrame({"name": ["a"]}), space=Regions.numbered(3), values=noise(1, 3))
+    (back,) = round_trip(tmp_path, means=maps)
+    assert_array_equal(back.values, maps.values)
+    assert back.regions.numbers.tolist() == [1, 2, 3]
+    assert not (tmp_path / "maps").exists()
