@@ -1,98 +1,166 @@
 """``neurolocus.read``: any INPUT to scans."""
 
-import functools
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TypeAlias, Unpack
 
 import numpy as np
 import pandas as pd
 
-from neurolocus.data import Connectomes, Log, Regions, Result, Scans, TimeSeries
-from neurolocus.data.columns import find_column, matching
-from neurolocus.data.edges import to_edges
-from neurolocus.data.scans import KEYS, Missing
+from neurolocus.data import Regions, Result, Scans
+from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError
-from neurolocus.io.store.record import is_result, read_contents
-from neurolocus.io.tables import read_table
+from neurolocus.io import atlases
+from neurolocus.io.arrays.stored import Stored
+from neurolocus.io.discovery.folder import NoScansError, conn_files
+from neurolocus.io.discovery.names import entities_of
+from neurolocus.io.formats import stem_of
+from neurolocus.io.limits import require_file
+from neurolocus.io.options import ReadOptions, given
+from neurolocus.io.outputs import result_field, scans_in_folder, scans_in_result
+from neurolocus.io.regional.rematching import with_regions
+from neurolocus.io.regional.stacks import is_stack
+from neurolocus.io.request import Request
+from neurolocus.io.scan_files import is_image, open_scan, read_files, read_folder, read_listed
+from neurolocus.io.stacked import read_conn, read_parcel_table, read_stack
+from neurolocus.io.tables.keys import has_keys, name_of, read_keyed, require_subjects
 
-Source = str | Path | np.ndarray | Scans | Result
+__all__ = ["ReadOptions", "Source", "read"]
 
-
-class ReadOptions(TypedDict, total=False):
-    table: str | Path | pd.DataFrame | None
-    regions: str | Path | pd.DataFrame | None
-    where: Mapping[str, object] | Sequence[str] | str | None
-    missing: Missing | None
-
-
-def _table(table: Any) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame):
-        table = read_table(table, text=[*KEYS, "participant_id", "id"])
-    table = table.rename(columns={"participant_id": "subject", "ID": "subject"})
-    table = table.astype({key: "str" for key in KEYS if key in table})
-    return table.assign(subject=table["subject"].str.removeprefix("sub-"))
-
-
-def _scans(table: pd.DataFrame, loaders: list[Any]) -> Scans:
-    rows, n = loaders[0]().shape
-    if rows != n:
-        return TimeSeries(table=table, space=Regions.numbered(n), loaders=tuple(loaders))
-    values = np.stack([to_edges(load()) for load in loaders]).astype(np.float32)
-    return Connectomes(table=table, space=Regions.numbered(n), values=values)
-
-
-def _load(path: str) -> np.ndarray:
-    return np.load(path) if path.endswith(".npy") else read_table(path).to_numpy(float)
+Source: TypeAlias = str | Path | np.ndarray | Sequence[np.ndarray] | pd.DataFrame | Scans | Result
 
 
 def read(source: Source, **options: Unpack[ReadOptions]) -> Scans:
-    """Read any INPUT."""
-    extra, regions = options.get("table"), options.get("regions")
-    if isinstance(source, str | Path) and str(source).endswith(".npy"):
-        source = np.load(source)
+    """Time series, connectomes or maps, with a table that has one row per scan.
+
+    Parameters
+    ----------
+    source
+        A folder of scans; a table with the columns ``path`` and ``subject``; a table of maps with
+        a column per parcel; a stack of scans, as a file, an array or a list of arrays; a result
+        or its folder; or scans that have been read already.
+    table
+        More columns, joined by subject and, where both have them, session, task and run. For a
+        stack, a row per scan in the stack's order.
+    id_column
+        The column of subject IDs, if it has an unusual name.
+    regions
+        A table of regions, a label image, or the name of an atlas.
+    labels
+        Look up ``yeo``, ``anatomy`` or ``brodmann`` labels for the regions' coordinates.
+    where
+        ``{"task": "rest"}`` or ``["task=rest"]``. Several values for one column mean any of them.
+    missing
+        ``drop-regions`` or ``drop-scans``, for regions that lack a signal in some scans.
+    atlas, space, variable
+        Which to read, where a folder or a file has several.
+    holds, orientation, triangle, scale
+        What the files hold and how it is laid out, where they do not show it.
+    symmetrize
+        Average the two directions of asymmetric matrices, which are otherwise refused.
+    sphere_radius, mask, surfaces
+        For images: the radius in mm of spheres round coordinates, the locations to keep, and the
+        meshes that place the vertices.
+    """
+    asked = given(options)
+    if isinstance(source, Scans) and not asked:
+        return source
+    if isinstance(source, str | Path):
+        source = Path(source).expanduser()
+    request = Request.of(options, listed=_is_table(source, options.get("id_column")))
+    scans = request.logged(_read(source, request))
+    if isinstance(scans.space, Regions):
+        regions = atlases.with_known_labels(scans.space)
+        if labels := options.get("labels"):
+            regions = atlases.label_regions(regions, labels)
+        scans = replace(scans, space=regions)
+    return replace(scans, missing=options.get("missing") or scans.missing)
+
+
+def _is_table(source: Source, id_column: str | None) -> bool:
+    if isinstance(source, Path):
+        return source.is_file() and has_keys(source, id_column)
+    return isinstance(source, pd.DataFrame)
+
+
+def _read(source: Source, request: Request) -> Scans:
+    variable = request.options.get("variable")
+    if isinstance(source, Scans):
+        return _narrowed(source, request)
     if isinstance(source, Result):
-        scans = source.contents()["scans"]
-    elif isinstance(source, Scans):
-        scans = source
-    elif isinstance(source, np.ndarray):
-        scans, extra = _scans(_table(extra), [functools.partial(np.asarray, a) for a in source]), None
-    elif is_result(source := Path(source)):
-        scans = read_contents(source, ["scans"])["scans"]
+        return _narrowed(scans_in_result(source, variable), request)
+    if isinstance(source, pd.DataFrame):
+        return _from_table(source, request)
+    if isinstance(source, np.ndarray | list | tuple):
+        return _from_memory(source, request)
+    if not isinstance(source, Path):
+        raise InputError(f"Scans cannot be read from a {type(source).__name__}; give a path.")
+    if stored := result_field(source):
+        return _narrowed(scans_in_folder(stored[0], stored[1] or variable), request)
+    if source.is_dir():
+        return _from_folder(source, request)
+    require_file(source)
+    if _is_table(source, request.options.get("id_column")):
+        request.used(source)
+        return _from_table(source, request)
+    return _from_file(source, request)
+
+
+def _narrowed(scans: Scans, request: Request) -> Scans:
+    table, rows = request.completed(scans.table)
+    scans = replace(scans, table=table).take(rows)
+    return scans if request.regions is None else with_regions(scans, request.regions)
+
+
+def _from_folder(folder: Path, request: Request) -> Scans:
+    try:
+        return read_folder(folder, request)
+    except NoScansError:
+        if paths := conn_files(folder):
+            return read_conn(paths, request)
+        raise
+
+
+def _from_table(source: Path | pd.DataFrame, request: Request) -> Scans:
+    own_ids = request.options.get("id_column")
+    table = read_keyed(source, own_ids, optional=request.extra is not None)
+    if "path" in table:
+        return read_listed(table, name_of(source), request)
+    return read_parcel_table(table, name_of(source), request)
+
+
+def _from_memory(arrays: np.ndarray | Sequence[np.ndarray], request: Request) -> Scans:
+    if not len(arrays):
+        raise InputError("The array holds no scans.")
+    members = [Stored.of(np.asarray(array), f"Scan {n}") for n, array in enumerate(arrays, 1)]
+    if len(members[0].shape) > 2:
+        return read_stack(Stored.of(np.asarray(arrays), "The array"), request)
+    # In Python the convention is (scan, time, region), unless the regions say otherwise.
+    if request.regions is None and not request.options.get("orientation"):
+        members = [replace(member, axis=1) for member in members]
+    shape = (len(members), *members[0].shape)
+    stack = Stored("The array", shape, partial(np.asarray, arrays), members=tuple(members))
+    return read_stack(stack, request)
+
+
+def _from_file(path: Path, request: Request) -> Scans:
+    """A stack of scans, or a single one."""
+    rows = None if request.extra is None else len(request.extra)
+    entities = entities_of(path.absolute())
+    if is_image(path):
+        if request.extra is not None and entities is None:
+            table, request.extra = request.extra, None
+            require_subjects(table, request.extra_name)
+            return read_files(table.assign(path=str(path.absolute())), request)
     else:
-        if source.is_dir():
-            paths = sorted(source.rglob("sub-*_timeseries.*"))
-            if not paths:
-                raise InputError(f"{source} has no scans.")
-            names = [dict(re.findall(r"(sub|ses|task|run)-([^_.]+)", p.name)) for p in paths]
-            table = pd.DataFrame(names).rename(columns={"sub": "subject", "ses": "session"})
-            table["path"] = list(map(str, paths))
-            if (source / "participants.tsv").exists():
-                table = table.merge(_table(source / "participants.tsv"), how="left")
-            if regions is None and (source / "regions.tsv").exists():
-                regions = source / "regions.tsv"
-        else:
-            table = _table(source)
-            table["path"] = [str(source.parent / path) for path in table["path"]]
-        scans = _scans(table, [functools.partial(_load, path) for path in table["path"]])
-    if extra is not None:
-        extra = _table(extra)
-        keys = [key for key in KEYS if key in extra and key in scans.table]
-        own = scans.table.drop(columns=[c for c in extra if c not in keys], errors="ignore")
-        scans = replace(scans, table=own.merge(extra, on=keys, how="left"))
-    if regions is not None:
-        found = regions if isinstance(regions, pd.DataFrame) else read_table(regions)
-        found = found.rename(columns={"label": "name"}).assign(number=range(1, len(found) + 1))
-        scans = replace(scans, space=Regions(found), log=Log())
-    where = options.get("where") or []
-    where = [where] if isinstance(where, str) else where
-    pairs = where.items() if isinstance(where, Mapping) else [w.split("=", 1) for w in where]
-    masks: dict[str, Any] = {}
-    for name, value in pairs:
-        column = find_column(scans.table, name)
-        masks[column] = masks.get(column, False) | matching(scans.table[column], value)
-    if masks:
-        scans = scans.take(np.all(list(masks.values()), axis=0))
-    return replace(scans, missing=options["missing"]) if options.get("missing") else scans
+        stored = open_scan(path, request.options.get("variable"))
+        if is_stack(stored, None if entities else rows, request.options):
+            request.used(path)
+            return read_stack(stored, request)
+    keys = {key: value for key, value in (entities or {}).items() if key in KEYS}
+    if not keys and request.extra is not None and rows == 1:
+        keys = {"subject": request.extra["subject"].iloc[0]} if "subject" in request.extra else {}
+    keys = keys or {"subject": stem_of(path)}
+    return read_files(pd.DataFrame([keys | {"path": str(path.absolute())}]), request)

@@ -12,6 +12,7 @@ from charset_normalizer import from_bytes
 from neurolocus.errors import InputError, listing
 
 WORKBOOKS = (".xlsx", ".xlsm")
+OTHER_SHEETS = (".xls", ".ods", ".numbers", ".sav")
 SPACES = " "
 """The delimiter that stands for any run of white space."""
 
@@ -56,7 +57,7 @@ def find_delimiter(lines: Sequence[str]) -> str | None:
 
 def read_cells(path: Path) -> tuple[list[list[str]], str | None]:
     """Every row of a file, blank ones too, and the delimiter if it has one."""
-    if path.suffix.lower() in (".xls", ".ods", ".numbers", ".sav"):
+    if path.suffix.lower() in OTHER_SHEETS:
         raise InputError(f"{path} cannot be read in that format. Save it as .xlsx, CSV or TSV.")
     if path.suffix.lower() in WORKBOOKS:
         return _sheet(path), None

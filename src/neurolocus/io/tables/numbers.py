@@ -44,7 +44,7 @@ def numeric_columns(
     numbers = {}
     for name, found in readings.items():
         values = next(iter(found.values()))
-        if len(found) == 2 and not np.array_equal(*found.values(), equal_nan=True):
+        if len(found) == 2 and not np.array_equal(found["."], found[","], equal_nan=True):
             values = found[_decimal_mark(name, columns[name], marks, delimiter, path)]
         whole = all(cell.lstrip("+-−").isdigit() and len(cell) < 16 for cell in columns[name])
         numbers[name] = values.astype(np.int64) if whole else values

@@ -1,0 +1,112 @@
+"""What is known of an array before its values are read."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+
+import numpy as np
+
+from neurolocus.data.scans import Scale
+from neurolocus.errors import InputError
+from neurolocus.io.limits import MOST_VALUES, require_within
+from neurolocus.io.options import Holds
+
+Names = tuple[str, ...]
+
+_COUNTER = re.compile(r"(?i)(v|x|var|col|column|roi|region|node|parcel|t|tr|vol|time)?[ _]?0*(\d+)")
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """An array in a file, or in memory.
+
+    Attributes
+    ----------
+    label
+        What messages call it.
+    names
+        The regions' names, or their values in a label image.
+    axis
+        The axis of a time series along which the regions lie, if the file says.
+    holds, scale, tr, xyz
+        What the format says of the contents, if anything.
+    members
+        The scans of a stack whose format separates them, as a MATLAB cell array does.
+    classes
+        The array ``Y`` that goes with a connsearch array ``X``.
+    """
+
+    label: str
+    shape: tuple[int, ...]
+    read: Callable[[], np.ndarray]
+    names: Names | None = None
+    axis: int | None = None
+    holds: Holds | None = None
+    scale: Scale | None = None
+    tr: float | None = None
+    xyz: np.ndarray | None = None
+    members: tuple["Stored", ...] = ()
+    classes: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        require_within("values", math.prod(self.shape), MOST_VALUES, self.label)
+
+    @classmethod
+    def of(cls, array: np.ndarray, label: str) -> "Stored":
+        require_numbers(array.dtype, label)
+        return cls(label, array.shape, partial(np.asarray, array))
+
+    @property
+    def size(self) -> str:
+        return " x ".join(map(str, self.shape))
+
+    @property
+    def square(self) -> bool:
+        return len(self.shape) == 2 and self.shape[0] == self.shape[1]
+
+    def load(self) -> np.ndarray:
+        """The values, as floats of single or double precision."""
+        with blamed(self.label):
+            values = np.asarray(self.read()).reshape(self.shape)
+            return values.astype(np.result_type(values.dtype, np.float32), copy=False)
+
+    def squeezed(self) -> "Stored":
+        """Without axes of length 1, which MATLAB gives every vector."""
+        return replace(self, shape=tuple(n for n in self.shape if n != 1) or (1,))
+
+
+@lru_cache(maxsize=16)
+def first_count(names: Names) -> int | None:
+    """0 or 1 if the names only count up from there, as 0, 1, 2 and V1, V2, V3 do."""
+    first = _COUNTER.fullmatch(names[0])
+    if not first or (start := int(first[2])) > 1:
+        return None
+    found = (_COUNTER.fullmatch(name) for name in names)
+    return start if all(m and int(m[2]) == at for at, m in enumerate(found, start)) else None
+
+
+def require_numbers(dtype: np.dtype, label: object) -> None:
+    if dtype.hasobject:
+        raise InputError(
+            f"{label} is an object array. These are stored as pickles, which can run any code, so "
+            "it is refused. Export one plain array per scan with numpy.save."
+        )
+    if dtype.kind not in "fiub":
+        raise InputError(f"{label} holds values of type {dtype}, where real numbers are needed.")
+
+
+@contextmanager
+def blamed(label: object) -> Iterator[None]:
+    """Name the file when a library fails on it. Each has its own exceptions for a damaged file."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{label} cannot be read ({str(error).strip().rstrip('.')}). It may be damaged, cut "
+            "short, or not in the format that its name says. Replace it, or leave it out."
+        ) from error

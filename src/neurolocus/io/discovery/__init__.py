@@ -1,0 +1,1 @@
+"""Finding the scans in a folder."""

@@ -1,0 +1,1 @@
+"""From arrays over regions to time series, connectomes or maps."""

@@ -1,0 +1,96 @@
+"""One array that holds many scans, and the table that says which is which."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.errors import InputError
+from neurolocus.io.arrays.stored import Stored, blamed
+from neurolocus.io.limits import MOST_SCANS, require_within
+from neurolocus.io.options import ReadOptions
+from neurolocus.io.regional.matrices import symmetric
+
+_LEVELS = ("subject", "session", "example")
+
+
+def is_stack(stored: Stored, rows: int | None, options: ReadOptions) -> bool:
+    """Whether an array is several scans. ``rows`` is the length of the table, if there is one."""
+    shape = stored.squeezed().shape
+    if stored.members or len(shape) != 2:
+        return len(shape) > 2 or bool(stored.members)
+    if options.get("holds") == "maps" or options.get("triangle"):
+        return True
+    if stored.holds or options.get("holds") == "series":
+        return False
+    if rows is not None:
+        return rows > 1
+    # FSLNets: a flattened matrix in each row.
+    n = math.isqrt(shape[1])
+    if n * n != shape[1] or n < 3 or stored.square:
+        return False
+    first = stored.load().reshape(shape)[0]
+    return bool(first.any()) and symmetric(first.reshape(n, n))[1] == "symmetric"
+
+
+def unstack(stored: Stored, rows: int | None) -> tuple[list[Stored], pd.DataFrame]:
+    """The scans of a stack, and a table that numbers them along each of its leading axes."""
+    if stored.members:
+        scans = [replace(each, names=each.names or stored.names) for each in stored.members]
+        return scans, _numbered((len(scans),))
+    if len(stored.shape) > 5:
+        raise InputError(f"{stored.label} is {stored.size}; a stack has at most five axes.")
+    # The values keep their type until a scan is taken, so that a mapped file stays on its disk.
+    with blamed(stored.label):
+        values = np.reshape(stored.read(), stored.shape)
+    stored = replace(stored, read=partial(np.asarray, values))
+    shape, own = stored.shape, min(2, len(stored.shape) - 1)
+    last = _scans_come_last(stored, rows)
+    levels, inner = (shape[own:], shape[:own]) if last else (shape[:-own], shape[-own:])
+    ordered = np.moveaxis(values, range(own), range(-own, 0)) if last else values
+    require_within("scans", math.prod(levels), MOST_SCANS, stored.label)
+    names = stored.names if stored.names and len(stored.names) in inner else None
+    scans = [
+        Stored(
+            f"{stored.label}, scan {number}",
+            inner,
+            partial(np.array, ordered[at]),
+            names=names,
+            holds=stored.holds,
+        )
+        for number, at in enumerate(np.ndindex(levels), 1)
+    ]
+    table = _numbered(levels)
+    return scans, table if stored.classes is None else table.assign(y=stored.classes.ravel())
+
+
+def _numbered(levels: tuple[int, ...]) -> pd.DataFrame:
+    numbers = np.array(list(np.ndindex(levels))).reshape(-1, len(levels)) + 1
+    return pd.DataFrame(numbers, columns=_LEVELS[: len(levels)]).astype("str")
+
+
+def _scans_come_last(stored: Stored, rows: int | None) -> bool:
+    """NumPy's custom is scans first, and MATLAB's is scans last."""
+    shape = stored.shape
+    if len(shape) <= 3 and rows is not None and (shape[0] == rows) != (shape[-1] == rows):
+        return shape[-1] == rows
+    if len(shape) == 2:
+        return stored.axis == 0
+    square_first, square_last = shape[0] == shape[1], shape[-2] == shape[-1]
+    if square_first and square_last:
+        values = stored.load()
+        leading = values[(..., *(0,) * (len(shape) - 2))]
+        trailing = values[(0,) * (len(shape) - 2)]
+        return symmetric(trailing)[1] == "asymmetric" != symmetric(leading)[1]
+    if square_first and rows == shape[0]:
+        return False
+    if not (square_first or square_last) and len(shape) == 3:
+        if rows is None and shape[-1] < shape[0] and stored.label.endswith(".mat"):
+            raise InputError(
+                f"{stored.label} is {stored.size}, and either end could be the scans. "
+                "Give --table, with a row for each scan."
+            )
+        return False
+    return square_first
