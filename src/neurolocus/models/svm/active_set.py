@@ -16,9 +16,12 @@ Indices = NDArray[np.intp]
 
 #: The largest violation of the optimality conditions, in units of the margin.
 _TOLERANCE = 1e-9
+_ROUNDING = 1e-14
 #: A dual this close to a bound, relative to the largest dual, is on it. Balanced class weights
 #: have equal totals only up to rounding, and the remainder must not decide the intercept.
 _ON_BOUND = 1e-10
+#: The first basis takes only scans that are clearly independent; duplicates would fill it up.
+_INDEPENDENT = 1e-6
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -35,6 +38,7 @@ def finish(x: Array, costs: Array, duals: Array, max_steps: int) -> tuple[Array,
         for k in range(n_features):
             columns[k, i] = x[i, k]
             squares += x[i, k] * x[i, k]
+    # The mean of K's diagonal: a constant of the right size for the Newton matrix (see _enter).
     offset = squares / n_train if squares > 0 else 1.0
     # At most n_features + 1 scans are independent; one more may be on its way in.
     capacity = min(n_train, n_features + 2)
@@ -76,22 +80,34 @@ def _solve(
     capacity = len(factor)
     basis = np.empty(capacity, np.intp)
     step, work, gap = np.empty(capacity), np.empty(capacity), np.empty(len(x))
-    size = np.intp(0)
+    size = 0
     for i in range(len(x)):
         if b[i] != 0:
             add_row(w, b[i], x, i)
             if b[i] != cost[i] and size < capacity - 1:
-                _enter(x, offset, factor, basis, size, i, work)
-                size += 1
+                size += _enter(x, offset, factor, basis, size, i, work) > _INDEPENDENT
 
     intercept = 0.0
+    entered = False
     for _ in range(max_steps):
+        squares = 0.0
+        for k in range(len(w)):
+            squares += w[k] * w[k]
+        # Margins are known only to rounding in x.w, and on the way w can be very large.
+        tolerance = _TOLERANCE + _ROUNDING * np.sqrt(squares * offset * len(x))
         worst = 0.0
         for k in range(size):
             step[k] = (1.0 if cost[basis[k]] > 0 else -1.0) - dot_row(x, basis[k], w) - intercept
             worst = max(worst, abs(step[k]))
 
-        if worst > _TOLERANCE / 4:
+        if entered:
+            # Rounding in the others' residuals, magnified along a flat direction, could push the
+            # new scan straight back out.
+            for k in range(size - 1):
+                step[k] = 0.0
+            entered = False
+
+        if worst > tolerance / 4:
             shift = _newton(factor, size, step, work)
             length, blocker, stop = 1.0, -1, 0.0
             for k in range(size):
@@ -112,7 +128,7 @@ def _solve(
             continue
 
         low, high, rising, falling = _intercept_range(columns, cost, b, w, gap)
-        if low - high <= _TOLERANCE:
+        if low - high <= tolerance:
             return (low + high) / 2
         # Ties go to the earlier scan, so that swapping the classes mirrors the whole path.
         lead = (low - intercept) - (intercept - high)
@@ -120,23 +136,24 @@ def _solve(
         size = min(size, capacity - 1)
         _enter(x, offset, factor, basis, size, entering, work)
         size += 1
+        entered = True
     return np.nan
 
 
 @njit(nogil=True)
 def _enter(
     x: Array, offset: float, factor: Array, basis: Indices, size: int, scan: int, work: Array
-) -> None:
+) -> float:
     """Add a scan to the basis and to the factor of its Newton matrix, XX' + offset.
 
     The constant changes no step that sums to zero, and makes the matrix definite whenever the
-    step is unique.
+    step is unique. Returns how independent of the others the scan is, from 0 to 1.
     """
     basis[size] = scan
     features = x[scan]
     for k in range(size + 1):
         work[k] = dot_row(x, basis[k], features) + offset
-    cholesky.append(factor, size, work)
+    return cholesky.append(factor, size, work)
 
 
 @njit(nogil=True, error_model="numpy")

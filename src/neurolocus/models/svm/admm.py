@@ -17,11 +17,14 @@ A few problems iterate at a time, one per row (slot) of arrays that stay in cach
 stops, the next takes its slot.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from neurolocus.models.svm.product import ROWS, multiply, padded_zeros
+from neurolocus.models.svm.product import ROWS, multiply, pack, padded_zeros
+from neurolocus.models.svm.ridge import Matrix, Ridge
 
 Floats = NDArray[np.float32]
 
@@ -31,6 +34,10 @@ _SENSITIVITY = 0.3
 #: The same for a problem that leaves scans out. Their duals reach zero only in the limit, and
 #: until then each pulls directly on its own decision.
 _SENSITIVITY_LEFT_OUT = 0.9
+#: With fewer scans than this, each takes a larger part of the error.
+_MANY_SCANS = 80
+#: The length of a column of `Ridge.predict` up to which the sensitivities hold.
+_USUAL_GAIN = 2.0
 #: How many remainders the free duals must be from their bounds. If all of them were to end on a
 #: bound, ADMM's intercept is anywhere in an interval and not, as libsvm's is, in the middle.
 _CLEARANCE = 1.5
@@ -44,26 +51,52 @@ _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 _REORDER = {"reassoc", "contract"}
 
 
+class Operator(NamedTuple):
+    """What the iteration needs to know of the features."""
+
+    #: `Ridge`'s matrices, packed. The second has no panels if the hat is square.
+    hat: Floats
+    second_hat: Floats
+    predict: Floats
+    #: K_ii / rho.
+    stiffness: Floats
+    #: How much more than usual the decisions amplify an error, as those of outlying scans do.
+    reach: float
+    #: An upper bound on the rank of K.
+    rank: int
+
+
+def operator(train: Matrix, ridge: Ridge) -> Operator:
+    """Lay a regression out for `iterate`."""
+    hat, *rest = (pack(np.ascontiguousarray(factor)) for factor in ridge.hat)
+    gain = np.linalg.norm(ridge.predict, axis=0).max()
+    return Operator(
+        hat=hat,
+        second_hat=rest[0] if rest else hat[:0],
+        predict=pack(ridge.predict),
+        stiffness=(np.vecdot(train, train) / ridge.rho).astype(np.float32),
+        reach=max(float(gain) / _USUAL_GAIN, 1.0),
+        rank=min(train.shape),
+    )
+
+
 @njit(cache=True, nogil=True, error_model="numpy")
 def iterate(
-    rows: NDArray[np.intp],
+    maps: Operator,
     pattern: NDArray,
     scales: NDArray[np.float64],
     wanted: NDArray[np.bool_],
-    hat: Floats,
-    second_hat: Floats,
-    predict: Floats,
-    rank: int,
+    rows: NDArray[np.intp],
     decisions: NDArray[np.float64],
     shares: Floats,
 ) -> NDArray[np.bool_]:
     """Iterate the problems in `rows`, and return which of them have settled signs.
 
-    `pattern` and `scales` are those of `Problems`, the scales multiplied by rho. `wanted` has no
-    rows if every decision is. The matrices are `Ridge`'s, packed; `second_hat` has no panels if
-    the hat is square. `rank` bounds that of K. A settled problem fills `decisions[rows[k]]`; any
-    other leaves its alpha / C in `shares[k]`.
+    `pattern` and `scales` are those of `Problems`, with the scales multiplied by rho. `wanted` has
+    no rows if every decision is wanted. A settled problem fills `decisions[rows[k]]`; any other
+    leaves its alpha / C in `shares[k]`.
     """
+    hat, second_hat, predict, stiffness, reach, rank = maps
     n_train = pattern.shape[1]
     bound, state = padded_zeros(_SLOTS, n_train), padded_zeros(_SLOTS, n_train)
     target, fitted = padded_zeros(_SLOTS, n_train), padded_zeros(_SLOTS, n_train)
@@ -98,7 +131,7 @@ def iterate(
         else:
             multiply(target, n_slots, hat, fitted)
 
-        n_due = np.intp(0)
+        n_due = 0
         for slot in range(n_slots):
             if job[slot] < 0:
                 continue
@@ -116,10 +149,11 @@ def iterate(
         for k in range(n_due):
             slot = due[k]
             row = rows[job[slot]]
-            nearest = _nearest(due_decisions, k, wanted, row, decisions.shape[1])
+            nearest = _nearest(due_decisions, k, wanted, row, decisions.shape[1]) / reach
             goal, n_free = _goal(slot, bound, state, target, n_train, nearest)
+            pull = _pull(slot, bound, state, fitted, stiffness)
             max_steps[slot] = _patience(min(n_free, rank))
-            if remainder[slot] < goal:
+            if remainder[slot] < goal and pull < goal:
                 settled[job[slot]] = True
                 for j in range(decisions.shape[1]):
                     decisions[row, j] = due_decisions[k, j]
@@ -131,7 +165,8 @@ def iterate(
                 job[slot] = -1
             else:
                 # The goal rests on rough decisions, so look again on the way to a distant one.
-                next_check[slot] = max(goal, remainder[slot] / 8)
+                progress = max(goal / max(remainder[slot], pull), 1 / 8)
+                next_check[slot] = progress * remainder[slot]
 
 
 @njit(nogil=True)
@@ -151,10 +186,9 @@ def _start(
     row: int,
 ) -> None:
     """Put a problem in a slot, with its duals part of the way into their box."""
-    negative, positive = np.float32(scales[row, 0]), np.float32(scales[row, 1])
+    negative, positive = scales[row, 0], scales[row, 1]
     for i in range(pattern.shape[1]):
-        u = np.float32(pattern[row, i])
-        bound[slot, i] = u * (positive if u > 0 else negative)
+        bound[slot, i] = pattern[row, i] * (positive if pattern[row, i] > 0 else negative)
     for i in range(bound.shape[1]):
         u = bound[slot, i]
         v = _HALF * _clip(_sign(u), u)
@@ -164,7 +198,10 @@ def _start(
 
 @njit(nogil=True, fastmath=_REORDER)
 def _step(slot: int, bound: Floats, state: Floats, target: Floats, fitted: Floats) -> float:
-    """Update a slot, and return its residual. Scans left out, and padding, have y = bound = 0."""
+    """Update a slot, replace `fitted` with the error, and return the residual.
+
+    Scans that are left out, and padding, have y = bound = 0.
+    """
     squares = _ZERO
     for i in range(bound.shape[1]):
         u, v = bound[slot, i], state[slot, i]
@@ -174,6 +211,7 @@ def _step(slot: int, bound: Floats, state: Floats, target: Floats, fitted: Float
         z = _clip(v, u)
         state[slot, i] = v
         target[slot, i] = z + z - v + y
+        fitted[slot, i] = error
         squares += error * error
     return np.sqrt(squares)
 
@@ -196,11 +234,27 @@ def _goal(
         squares += target[slot, i] * target[slot, i]
 
     sensitivity = _SENSITIVITY if n_used == n_train else _SENSITIVITY_LEFT_OUT
+    sensitivity *= max(np.sqrt(_MANY_SCANS / n_used), 1.0)
     # In a box narrower than the margin, an error counts relative to the box.
-    keeps_signs = nearest * min(widths / n_used, 1.0) / sensitivity
+    keeps_signs = nearest * min(float(widths / n_used), 1.0) / sensitivity
     # Restoring sum(z) = 0 may use up some of the room.
     stays_free = (room - 2 * abs(total)) / (_CLEARANCE * np.sqrt(max(n_free, _ONE)))
     return min(keeps_signs, stays_free) - _ROUNDING * np.sqrt(squares), int(n_free)
+
+
+@njit(nogil=True, fastmath=_REORDER)
+def _pull(slot: int, bound: Floats, state: Floats, error: Floats, stiffness: Floats) -> float:
+    """How far the fit could move as the duals that overshoot a bound are brought back to it.
+
+    An overshoot of error / rho moves the scan's own fit by K_ii times that. Where K_ii is far
+    above rho this happens too slowly to show in the rate.
+    """
+    squares = _ZERO
+    for i in range(len(stiffness)):
+        v = state[slot, i]
+        move = stiffness[i] * error[slot, i]
+        squares += move * move if _clip(v, bound[slot, i]) != v else _ZERO
+    return np.sqrt(squares)
 
 
 @njit(nogil=True)

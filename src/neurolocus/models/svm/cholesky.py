@@ -12,19 +12,23 @@ Array = NDArray[np.float64]
 
 #: The smallest squared pivot, relative to G's diagonal. Where G is singular, a solve then gives a
 #: very long step along the flat direction, which the caller cuts short at a bound.
-_SMALLEST_PIVOT = 1e-13
+_SMALLEST_PIVOT = 1e-15
 _REORDER = {"reassoc", "contract"}
 
 
-@njit(nogil=True)
-def append(factor: Array, size: int, column: Array) -> None:
-    """Add a variable, given its `size` + 1 entries of G. `column` is overwritten."""
+@njit(nogil=True, error_model="numpy")
+def append(factor: Array, size: int, column: Array) -> float:
+    """Add a variable, given its `size` + 1 entries of G. `column` is overwritten.
+
+    Returns the share of its diagonal entry that the earlier variables do not explain.
+    """
     forward(factor, size, column)
     pivot = column[size]
     for k in range(size):
         factor[k, size] = column[k]
         pivot -= column[k] * column[k]
     factor[size, size] = np.sqrt(max(pivot, _SMALLEST_PIVOT * column[size]))
+    return pivot / column[size]
 
 
 @njit(nogil=True, error_model="numpy")

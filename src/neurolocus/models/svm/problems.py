@@ -37,10 +37,10 @@ class Problems:
         self.scales = np.maximum(largest, 0.0)
         signs = np.sign(costs)
         self.pattern: NDArray = signs.astype(np.int8)
-        present = self.scales > 0
         if not np.array_equal(self.costs(slice(None)), costs):
             self.pattern, self.scales = costs.copy(), np.ones_like(largest)
 
+        present = largest > 0
         #: +1 or -1 where only that class is present; 0 where both are, or neither.
         self.only_class = present @ np.array([-1.0, 1.0])
         #: The rows that need solving.

@@ -64,7 +64,7 @@ def _penalty(gram: Matrix, n_train: int, n_features: int, cost: float) -> float:
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-def _invert_lower(lower: Matrix) -> Matrix:
+def _invert_lower(lower: NDArray) -> Matrix:
     """Invert a lower triangular matrix, without the general solve that NumPy would use."""
     inverse = np.zeros(lower.shape)
     row = np.empty(len(lower))

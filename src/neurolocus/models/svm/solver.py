@@ -5,9 +5,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurolocus.errors import ConvergenceError
 from neurolocus.models.svm.active_set import finish
-from neurolocus.models.svm.admm import iterate
+from neurolocus.models.svm.admm import iterate, operator
 from neurolocus.models.svm.problems import Problems
-from neurolocus.models.svm.product import pack
 from neurolocus.models.svm.ridge import Matrix, ridge
 
 #: Problems solved at a time, which bounds the memory for warm starts.
@@ -42,16 +41,15 @@ def decide(train: ArrayLike, test: ArrayLike, problems: Problems) -> Matrix:
     if len(problems.two_class) == 0 or len(test) == 0:
         return decisions
 
-    maps = ridge(train, test, problems.typical_cost)
-    hat, *rest = (pack(np.ascontiguousarray(factor)) for factor in maps.hat)
-    matrices = hat, rest[0] if rest else hat[:0], pack(maps.predict)
+    regression = ridge(train, test, problems.typical_cost)
+    maps = operator(train, regression)
+    scales = regression.rho * problems.scales
     wanted = _ALL_WANTED if problems.wanted is None else problems.wanted
-    labels = problems.pattern, maps.rho * problems.scales, wanted
 
     for start in range(0, len(problems.two_class), _BLOCK):
         rows = problems.two_class[start : start + _BLOCK]
         shares = np.empty((len(rows), len(train)), np.float32)
-        settled = iterate(rows, *labels, *matrices, min(train.shape), decisions, shares)
+        settled = iterate(maps, problems.pattern, scales, wanted, rows, decisions, shares)
         if not settled.all():
             rows, shares = rows[~settled], shares[~settled]
             decisions[rows] = _exact_decisions(train, test, problems.costs(rows), shares)

@@ -1,0 +1,327 @@
+"""The batched SVM against libsvm, and its exact method against the optimality conditions."""
+
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.svm import SVC
+
+from neurolocus.errors import ConvergenceError
+from neurolocus.models.svm import Problems, decide, product, solver
+from neurolocus.models.svm.active_set import finish
+
+# An oracle that stopped early proves nothing.
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def connectome(series):
+    correlation = np.corrcoef(series.T)
+    np.fill_diagonal(correlation, 0)
+    return np.arctanh(correlation).astype(np.float32)
+
+
+@cache
+def simulated(n_subjects=25, n_regions=40):
+    """Connectomes, subjects and labels: two scans of each condition per subject."""
+    rng = np.random.default_rng(0)
+    networks = 0.7 * np.eye(5)[np.arange(n_regions) % 5]
+    effect = rng.normal(0, 0.05, networks.shape)
+    subjects, labels = np.arange(4 * n_subjects) // 4, np.tile([1, -1], 2 * n_subjects)
+    own = rng.normal(0, 0.2, (n_subjects, *networks.shape))
+    scans = [
+        rng.normal(size=(120, 5)) @ (networks + own[subject] + label * effect).T
+        + rng.normal(size=(120, n_regions))
+        for subject, label in zip(subjects, labels, strict=True)
+    ]
+    return np.array([connectome(scan) for scan in scans]), subjects, labels
+
+
+@cache
+def real(folder):
+    paths = sorted(p for task in ("rest", "gradCPT") for p in folder.glob(f"*task-{task}_*.npy"))
+    _, subjects = np.unique([path.name.split("_")[0] for path in paths], return_inverse=True)
+    labels = np.array([1 if "task-rest" in path.name else -1 for path in paths])
+    return np.array([connectome(np.load(path)) for path in paths]), subjects, labels
+
+
+@pytest.fixture(params=["simulated", "real"])
+def study(request):
+    if request.param == "real":
+        return real(request.getfixturevalue("real_data") / "song")
+    return simulated()
+
+
+def balanced(labels):
+    positive, negative = ((labels == y).sum(axis=1, keepdims=True) for y in (1, -1))
+    return labels * (positive + negative) / 2 / np.where(labels > 0, positive, negative)
+
+
+def batch(study, size=16, design="within", C=1.0, scale=1.0, n_problems=100):
+    """Train, test, costs and wanted for one component. Row 0 of `within` is the true labelling."""
+    matrices, subjects, labels = study
+    rng = np.random.default_rng(1)
+    if size == "region":
+        features = matrices[:, 0, 1:]
+    else:
+        members = np.r_[0, 1 + np.argsort(-matrices[:, 0, 1:].mean(axis=0))[: size - 1]]
+        features = matrices[:, *members[np.array(np.tril_indices(size, -1))]]
+    features = features * np.float32(scale)
+    order = np.tile(np.arange(subjects.max() + 1), (n_problems, 1))
+    draws = rng.permuted(order, axis=1)[:, subjects]
+    if design == "between":
+        held_out = rng.permuted(order, axis=1)[:, subjects] % 5 == 0
+        return features, features, C * balanced(np.where(draws % 2, 1, -1) * ~held_out), held_out
+    if design == "within":
+        labels = np.vstack([labels, labels * np.where(draws[1:] % 2, 1, -1)])
+    else:
+        labels = np.where(rng.random(draws.shape) < 0.3, 1, -1)
+    held_out = subjects % 4 == 0
+    labels = labels[:, ~held_out]
+    costs = balanced(labels) * (rng.uniform(0.2, 2, labels.shape) if design == "weights" else 1)
+    return features[~held_out], features[held_out], C * costs, None
+
+
+def libsvm(train, test, costs):
+    decisions = []
+    for cost in costs:
+        x, cost = train[cost != 0].astype(float), cost[cost != 0]
+        y, weight = np.sign(cost), np.abs(cost)
+        model = SVC(kernel="linear", tol=1e-8, max_iter=10**7).fit(x, y, sample_weight=weight)
+        w, intercept = model.coef_[0], model.intercept_[0]
+        alpha = np.zeros(len(x))
+        alpha[model.support_] = np.abs(model.dual_coef_[0])
+        zero, full = alpha < 1e-11 * alpha.max(), weight - alpha < 1e-11 * alpha.max()
+        if (zero | full).all():
+            # libsvm's own rule. With unequal weights it skips it at random, when rounding leaves
+            # one dual a few ulps from its bound, and takes an end of the interval.
+            gap, rises = y - x @ w, zero == (y > 0)
+            intercept = (gap[rises].max() + gap[~rises].min()) / 2
+        decisions.append(test @ w + intercept)
+    return np.array(decisions)
+
+
+def certified(train, test, costs):
+    """Decisions of the exact method from a cold start, proved optimal by the KKT conditions."""
+    centre = train.mean(axis=0, dtype=float)
+    x, duals = train - centre, np.zeros_like(costs)
+    weights, intercepts = finish(x, costs, duals, 100_000)
+    alpha, weight = duals * np.sign(costs), np.abs(costs)
+    slack = 1e-9 * alpha.max(axis=1, keepdims=True)
+    assert ((alpha >= -slack) & (alpha <= weight + slack)).all()
+    assert (np.abs(duals.sum(axis=1, keepdims=True)) <= slack).all()
+    assert (np.abs(weights - duals @ x) <= slack * np.abs(x).max()).all()
+    margins = np.sign(costs) * (weights @ x.T + intercepts[:, None])
+    assert (margins[alpha > slack] < 1 + 1e-6).all()
+    assert (margins[alpha < weight - slack] > 1 - 1e-6).all()
+    return weights @ (test - centre).T + intercepts[:, None]
+
+
+def assert_agrees(oracle, train, test, costs, wanted=None):
+    decisions = decide(train, test, Problems(costs, wanted))
+    same = (decisions > 0) == (oracle(train, test, costs) > 0)
+    assert np.mean(same if wanted is None else same[wanted]) >= 0.999
+
+
+DESIGNS = ["within", "between", "unequal", "weights"]
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("size", [4, 8, 16, 32, "region"])
+def test_matches_libsvm(study, size, design):
+    assert_agrees(libsvm, *batch(study, size, design))
+
+
+@pytest.mark.parametrize("design", ["within", "unequal"])
+@pytest.mark.parametrize(
+    ("C", "scale"), [(0.001, 1), (0.1, 1), (100, 1), (1, 0.01), (1, 100), (0.001, 0.01), (100, 100)]
+)
+def test_matches_libsvm_at_any_scale(study, C, scale, design):
+    assert_agrees(libsvm, *batch(study, 16, design, C, scale, n_problems=60))
+
+
+@pytest.mark.parametrize("C", [0.001, 1])
+def test_matches_unadjusted_libsvm_for_equal_classes(C):
+    def plain(train, test, costs):
+        models = (SVC(kernel="linear", C=C, tol=1e-8).fit(train, np.sign(y)) for y in costs)
+        return np.array([model.decision_function(test) for model in models])
+
+    assert_agrees(plain, *batch(simulated(), 8, C=C))
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("size", [4, 8, 12, 32])
+@pytest.mark.parametrize("C", [0.1, 1, 100, 1e6])
+def test_stopping_early_keeps_the_exact_signs(study, C, size, design):
+    """Includes the ill-conditioned settings in which libsvm takes minutes or is inexact."""
+    assert_agrees(certified, *batch(study, size, design, C, n_problems=200))
+
+
+def test_many_more_scans_than_edges():
+    assert_agrees(libsvm, *batch(simulated(150), 10, n_problems=20))
+
+
+def test_duplicated_scans_and_constant_features(study):
+    train, test, costs, _ = batch(study, 8, "unequal", n_problems=60)
+    train[:30] = train[30:60]
+    train[:, :5], train[:, 5] = 0, 7
+    assert_agrees(libsvm, train, test, costs)
+
+
+def test_usual_problems_do_not_need_the_exact_method(monkeypatch):
+    """A poor penalty or a broken iteration would still give right answers, only slowly."""
+    counts = []
+
+    def counting(x, costs, *rest):
+        counts.append(len(costs))
+        return finish(x, costs, *rest)
+
+    monkeypatch.setattr(solver, "finish", counting)
+    for size, C, scale in [(16, 1, 1), (32, 1, 1), (8, 5, 1), (16, 1e4, 0.01), (16, 100, 100)]:
+        counts.clear()
+        train, test, costs, _ = batch(simulated(), size, C=C, scale=scale)
+        decide(train, test, Problems(costs))
+        assert sum(counts) <= 20
+
+
+@st.composite
+def awkward_batches(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
+    n_train, n_features = draw(st.integers(2, 70)), draw(st.integers(1, 90))
+    x = rng.normal(size=(n_train + 50, n_features))
+    match draw(st.sampled_from(["plain", "binary", "duplicates", "rank two", "outlier", "uneven"])):
+        case "binary":
+            x[:n_train] = x[:n_train] > 0
+        case "duplicates":
+            x[:n_train] = x[rng.integers(0, n_train // 3 + 1, n_train)]
+        case "rank two":
+            x = x[:, :2] @ x[: min(n_features, 2)]
+        case "outlier":
+            x[0] *= 100
+        case "uneven":
+            x *= 10 ** rng.uniform(-2, 2, n_features)
+    x = (x + draw(st.sampled_from([0, 30]))) * 10.0 ** draw(st.integers(-2, 2))
+    shares = draw(st.sampled_from([(0.5, 0, 0.5), (0.8, 0, 0.2), (0.3, 0.3, 0.4)]))
+    labels = rng.choice([-1, 0, 1], (40, n_train), p=shares)
+    labels[:, :2] = 1, -1
+    uneven_scans, uneven_rows = (10 ** rng.uniform(-1, 1, s) for s in (labels.shape, (40, 1)))
+    options = [labels, balanced(labels), labels * uneven_scans, labels * uneven_rows]
+    costs = options[draw(st.integers(0, 3))] * 10.0 ** draw(st.integers(-3, 2))
+    return x[:n_train].astype(np.float32), x[n_train:].astype(np.float32), costs
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(awkward_batches())
+def test_awkward_batches_have_the_optimal_signs(arguments):
+    train, test, costs = arguments
+    exact = certified(train, test, costs)
+    wrong = (decide(train, test, Problems(costs)) * exact <= 0) & (np.abs(exact) > 1e-7)
+    assert wrong.mean() <= 0.001
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(awkward_batches())
+def test_swapping_the_classes_negates_the_decisions(arguments):
+    train, test, costs = arguments
+    flips = np.resize([1, -1, -1], (len(costs), 1))
+    decisions = decide(train, test, Problems(costs))
+    np.testing.assert_array_equal(decide(train, test, Problems(flips * costs)), flips * decisions)
+
+
+@pytest.mark.parametrize("size", [4, 16])
+def test_a_row_is_solved_alike_wherever_it_stands(size):
+    train, test, costs, _ = batch(simulated(), size, n_problems=2500)
+    forward = decide(train, test, Problems(costs))
+    np.testing.assert_allclose(
+        decide(train, test, Problems(costs[::-1]))[::-1], forward, atol=1e-12
+    )
+    np.testing.assert_allclose(decide(train, test, Problems(costs[-1:])), forward[-1:], atol=1e-12)
+
+
+def test_threads_share_problems_and_leave_the_arguments_alone():
+    train, test, costs, wanted = batch(simulated(), 8, "between")
+    train, problems = train.astype(float), Problems(costs, wanted)
+    original, expected = train.copy(), decide(train, test, problems)
+    with ThreadPoolExecutor(4) as pool:
+        for result in pool.map(lambda _: decide(train, test, problems), range(8)):
+            np.testing.assert_array_equal(result, expected)
+    np.testing.assert_array_equal(train, original)
+
+
+def test_the_intercept_is_the_middle_of_its_interval():
+    # All duals at their bounds: w = 0.001 (0.3 * 3 - 0.1 * (0 + 1 + 2)), and the interval runs
+    # from -1 - 0 w to 1 - 3 w. The two classes' totals differ by rounding.
+    costs = 0.001 * np.array([[-0.1, -0.1, -0.1, 0.3]])
+    decisions = decide([[0], [1], [2], [3]], [[1.4], [1.6]], Problems(costs))
+    np.testing.assert_allclose(decisions, [[-6e-5, 6e-5]], rtol=1e-6)
+
+
+def test_one_class_predicts_that_class():
+    costs = [[2, 0, 1], [-1, 0, 1], [0, -1, -1], [0, 0, 0]]
+    decisions = decide([[0], [1], [2]], [[-5], [5]], Problems(costs))
+    np.testing.assert_array_equal(np.sign(decisions), [[1, 1], [-1, 1], [-1, -1], [0, 0]])
+
+
+@pytest.mark.parametrize("n_features", [0, 2, 9])
+def test_without_information_the_heavier_class_wins(n_features):
+    x = np.ones((4, n_features))
+    decisions = decide(x, x[:1], Problems([[1, 1, 1, -1], [1, 1, 1, -4], [1, 1, -1, -1]]))
+    np.testing.assert_array_equal(np.sign(decisions), [[1], [-1], [0]])
+
+
+def test_empty_batches():
+    x = np.eye(2)
+    assert decide(x, x, Problems(np.empty((0, 2)))).shape == (0, 2)
+    assert decide(x, x[:0], Problems([[1, -1]])).shape == (1, 0)
+    assert decide(x, x, Problems([[1, -1]], [[False, False]])).shape == (1, 2)
+
+
+def test_an_unfinished_problem_is_an_error(monkeypatch):
+    monkeypatch.setattr(solver, "finish", lambda x, costs, duals, _: finish(x, costs, duals, 2))
+    train, test, costs, _ = batch(simulated(), 4, C=1e4)
+    with pytest.raises(ConvergenceError, match="Lower C"):
+        decide(train, test, Problems(costs))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"costs": [1, -1]}, "problems x scans"),
+        ({"costs": [[1, np.nan]]}, "costs must be finite"),
+        ({"costs": [[1, -1, 1]]}, "3 scans"),
+        ({"wanted": [[True] * 2] * 3}, "a row for each"),
+        ({"wanted": [[True] * 3]}, "3 columns"),
+        ({"test": np.ones((2, 3))}, "same features"),
+        ({"train": [[0, 1], [np.nan, 0]]}, "features must be finite"),
+        ({"test": [[0, np.inf]]}, "features must be finite"),
+    ],
+)
+def test_bad_arguments_are_named(change, message):
+    given = {"train": np.eye(2), "test": np.eye(2), "costs": [[1, -1]], "wanted": None} | change
+    with pytest.raises(ValueError, match=message):
+        decide(given["train"], given["test"], Problems(given["costs"], given["wanted"]))
+
+
+def test_class_weights_are_kept_exactly_in_a_byte_per_scan():
+    costs = balanced(np.random.default_rng(0).integers(-1, 2, (500, 400)))
+    tracemalloc.start()
+    problems = Problems(costs)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 1.3 * costs.size
+    np.testing.assert_array_equal(problems.costs(np.arange(500)), costs)
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(st.integers(1, 13), st.integers(1, 70), st.integers(1, 70))
+def test_packed_product_matches_numpy(n_rows, depth, width):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(depth, width))
+    left, out = (product.padded_zeros(3 * product.ROWS, n) for n in (depth, width))
+    left[:n_rows, :depth] = rng.normal(size=(n_rows, depth))
+    product.multiply(left, n_rows, product.pack(matrix), out)
+    np.testing.assert_allclose(out[:, :width], left[:, :depth] @ matrix, atol=1e-4)
+    assert not out[:, width:].any()
