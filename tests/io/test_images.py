@@ -204,6 +204,9 @@ def test_hcp_contrasts_become_a_row_per_map(tmp_path):
     assert maps.table["map"].tolist() == ["WM_2BK", "WM_0BK"] * 2
     assert maps.table["subject"].tolist() == np.repeat(subjects, 2).tolist()
     assert_array_equal(maps.values, values.reshape(4, -1))
+    one = read_images(scans_table(*paths, subject=subjects), select=lambda t: t["map"] == "WM_0BK")
+    assert_array_equal(one.values, values[:, 1])
+    assert one.table["subject"].tolist() == subjects
 
 
 def test_the_file_on_another_grid_is_named(tmp_path):

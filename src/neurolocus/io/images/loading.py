@@ -6,6 +6,7 @@ That leaves out the zeros and NaNs that stand outside the brain or the field of 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -41,14 +42,13 @@ class ImageLoader:
         files, start = [], 0
         for image in self.images:
             stop = start + image.size
-            groups = [_brain(image)] if whole_brain else []
-            copy = None
+            groups, copy = [], None
             if isinstance(columns, Members):
                 groups.append(columns.between(start, stop))
             else:
                 here = np.flatnonzero((columns >= start) & (columns < stop))
                 copy = _Copy(series, here, columns[here] - start)
-            files.append(_totals(image, groups, copy))
+            files.append(_totals(image, groups, copy, whole_brain=whole_brain))
             start = stop
         if isinstance(columns, Members):
             series = _means([totals[-1] for totals in files]).astype(np.float32)
@@ -83,9 +83,9 @@ def _means(totals: list[Totals]) -> np.ndarray:
     return sums / np.where(counts > 0, counts, np.nan)
 
 
-def _reference(image: Image) -> np.ndarray:
+def _reference(image: Image, first: np.ndarray) -> np.ndarray:
     """The stored values of the first frame that was not blanked with NaN."""
-    for block in image.blocks():
+    for block in chain([first], image.blocks()):
         for frame in block:
             finite = np.isfinite(frame)
             if finite.all() or frame[finite].any():
@@ -93,11 +93,11 @@ def _reference(image: Image) -> np.ndarray:
     return np.full(image.size, np.nan)
 
 
-def _brain(image: Image) -> Members:
+def _brain(image: Image, reference: np.ndarray) -> Members:
     """Every location; in a volume of raw intensities, those above an eighth of the mean (SPM)."""
     location = np.arange(image.size)
     if isinstance(image.grid, Volume):
-        values = np.nan_to_num(image.scaled(_reference(image)), posinf=0, neginf=0)
+        values = np.nan_to_num(image.scaled(reference), posinf=0, neginf=0)
         mean = values.mean(dtype=float)
         # Demeaned data have no bright brain, but they are flat outside it.
         if mean > 0.8 * np.abs(values, dtype=float).mean():
@@ -105,16 +105,22 @@ def _brain(image: Image) -> Members:
     return Members(1, np.zeros(len(location), int), location)
 
 
-def _totals(image: Image, groups: list[Members], copy: _Copy | None) -> list[Totals]:
+def _totals(
+    image: Image, groups: list[Members], copy: _Copy | None = None, *, whole_brain: bool = False
+) -> list[Totals]:
+    """One pass over a file. The whole brain, if it is asked for, comes before the ``groups``."""
+    blocks = image.blocks()
+    first = next(blocks)
+    reference = np.empty(0) if image.by_location else _reference(image, first)
+    groups = [_brain(image, reference), *groups] if whole_brain else groups
     sinks: Sequence[_FrameSums | _LocationSums]
     if image.by_location:
         sinks = [_LocationSums(members, image.frames) for members in groups]
     else:
-        reference = _reference(image) if groups else np.empty(0)
         sinks = [_FrameSums(members, reference, image.frames) for members in groups]
     start = 0
     with np.errstate(invalid="ignore"):
-        for block in image.blocks():
+        for block in chain([first], blocks):
             for sink in sinks:
                 sink.add(start, block)
             if copy is not None:
@@ -123,7 +129,7 @@ def _totals(image: Image, groups: list[Members], copy: _Copy | None) -> list[Tot
     if any(isinstance(sink, _FrameSums) and sink.gaps.any() for sink in sinks):
         # Some voxels turned out to be missing only later: they must not count in any volume.
         whole = [s.members.where(~s.gaps) for s in sinks if isinstance(s, _FrameSums)]
-        return _totals(image, whole, None)
+        return _totals(image, whole)
     totals = [sink.totals() for sink in sinks]
     return [(sums * image.slope + counts * image.intercept, counts) for sums, counts in totals]
 

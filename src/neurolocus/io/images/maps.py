@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -50,10 +51,12 @@ def _map_names(image: Image, subject: str) -> list[str]:
     ]
 
 
-def each_map(scans: list[tuple[Image, ...]]) -> Iterator[np.ndarray]:
-    """Each map at all locations of its files, with NaN where it has no data."""
-    for scan in scans:
-        for halves in zip(*(image.each_frame() for image in scan), strict=True):
+def each_map(scans: list[tuple[Image, ...]], wanted: np.ndarray) -> Iterator[np.ndarray]:
+    """Each wanted map at all locations of its files, with NaN where it has no data."""
+    ends = np.cumsum([scan[0].frames for scan in scans])
+    for scan, own in zip(scans, np.split(wanted, ends[:-1]), strict=True):
+        frames = zip(*(image.each_frame() for image in scan), strict=True)
+        for halves in compress(frames, own) if own.any() else ():
             values = np.concatenate(halves)
             values[np.isinf(values)] = np.nan
             # Among counts or labels 0 is a value. Among estimates it marks where none was made.
@@ -62,17 +65,16 @@ def each_map(scans: list[tuple[Image, ...]]) -> Iterator[np.ndarray]:
             yield values
 
 
-def regional_means(maps: Iterable[np.ndarray], members: Members) -> np.ndarray:
-    """(map, region): the mean over the locations that have data."""
-    rows = []
+def regional_means(maps: Iterable[np.ndarray], members: Members) -> tuple[np.ndarray, float]:
+    """The (map, region) means over the locations that have data, and the share that have none."""
+    rows, gaps = [], []
     for values in maps:
-        usable = members.where(~np.isnan(values[members.location]))
-        sums, sizes = (
-            np.bincount(usable.region, values[usable.location], usable.count),
-            usable.sizes(),
-        )
-        rows.append(sums / np.where(sizes > 0, sizes, np.nan))
-    return np.array(rows, np.float32)
+        absent = np.isnan(values[members.location])
+        usable = members.where(~absent)
+        sums = np.bincount(usable.region, values[usable.location], usable.count)
+        rows.append(sums / np.where(usable.sizes() > 0, usable.sizes(), np.nan))
+        gaps.append(absent.mean())
+    return np.array(rows, np.float32), float(np.mean(gaps))
 
 
 def at_locations(

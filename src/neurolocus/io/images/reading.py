@@ -1,7 +1,8 @@
 """``read_images``: a table of image files to time series or maps."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ from neurolocus.io.images.meshes import mesh_files, placed
 from neurolocus.io.images.pairing import joint_grid, open_scans, require_alike
 from neurolocus.io.limits import MOST_VALUES, require_within
 
+Select = Callable[[pd.DataFrame], np.ndarray]
+
 _OWN_SPACE = re.compile(r"_space-(T1w|T2w|anat|func|boldref|native|individual)[_.]")
 
 
@@ -29,6 +32,7 @@ def read_images(
     radius: float | None = None,
     mask: str | Path | None = None,
     mesh: str | Path | Sequence[str | Path] | None = None,
+    select: Select | None = None,
 ) -> Scans:
     """The scans in a table that has one row per file. Series are read only when they are used.
 
@@ -45,6 +49,8 @@ def read_images(
         An image of the locations to keep, or ``cortex``.
     mesh
         The surface files that place the vertices. fsaverage needs none.
+    select
+        Picks rows of the finished table, which may have ``map``, before any map is loaded.
     """
     table, scans = open_scans(table)
     require_alike(scans)
@@ -52,43 +58,83 @@ def read_images(
     kept, mask_files = masks.read_mask(mask, grid)
     others = [image.path for scan in scans for image in scan[1:]]
     log = Log(notes=_orientation_notes(scans), files=(*others, *mask_files, *meshes))
-    stacked = maps.is_stack(scans)
-    is_series = scans[0][0].kind == "series" and not stacked
-    if is_series:
-        table, log = _with_timing(table, scans, log)
-    else:
-        table, scans = (table, scans[:1]) if stacked else (maps.row_per_map(table, scans), scans)
+    layout: _Parcels | _Locations
     if regions is not None:
         _require_shared_space(table)
-        regions, members, log = _parcellate(regions, radius, grid, kept, meshes, log)
-        if is_series:
-            loaders = tuple(ImageLoader(scan, members) for scan in scans)
-            return TimeSeries(table=table, space=regions, log=log, loaders=loaders)
-        values = maps.regional_means(maps.each_map(scans), members)
-        return Maps(table=table, space=regions, log=log, values=values)
-    if radius is not None:
+        layout, log = _parcellate(regions, radius, grid, kept, meshes, log)
+    elif radius is not None:
         raise InputError("--sphere-radius needs --regions, to give the centres of the spheres.")
-    # Without a mask, a volume's empty voxels go; and the cortex is a surface less its medial wall.
-    trim = mask is None if isinstance(grid, Volume) else mask == masks.CORTEX
-    trim &= not isinstance(grid, Grayordinates)
-    if is_series:
-        positions = masks.in_order(masks.with_signal(scans) if trim else kept, grid)
-        longest = max((scan[0] for scan in scans), key=lambda image: image.frames)
-        require_within("values", longest.frames * len(positions), MOST_VALUES, longest.path)
-        loaders = tuple(ImageLoader(scan, positions) for scan in scans)
-        space = _space(grid, positions, meshes)
-        return TimeSeries(table=table, space=space, log=log, loaders=loaders)
-    require_within("values", len(table) * int(kept.sum()), MOST_VALUES, "The set of maps")
-    positions = masks.in_order(kept, grid)
-    values, positions = maps.at_locations(maps.each_map(scans), len(table), positions, trim=trim)
-    return Maps(table=table, space=_space(grid, positions, meshes), log=log, values=values)
+    else:
+        # Unmasked, a volume loses its empty voxels; a surface's cortex is all but its medial wall.
+        trim = mask is None if isinstance(grid, Volume) else mask == masks.CORTEX
+        layout = _Locations(grid, kept, meshes, trim and not isinstance(grid, Grayordinates))
+    if maps.is_stack(scans):
+        return _maps(table, scans[:1], layout, log, select)
+    if scans[0][0].kind != "series":
+        return _maps(maps.row_per_map(table, scans), scans, layout, log, select)
+    series = _series(table, scans, layout, log)
+    return series.take(select(series.table)) if select else series
 
 
-def _space(grid: DenseSpace, positions: np.ndarray, meshes: list[Path]) -> DenseSpace:
-    if not len(positions):
-        raise InputError("The images hold nothing but zeros and NaN. Check how they were made.")
-    space = locate(grid, positions)
-    return placed(space, meshes) if meshes and isinstance(space, Surface) else space
+@dataclass(frozen=True, eq=False)
+class _Parcels:
+    regions: Regions
+    members: Members
+
+
+@dataclass(frozen=True, eq=False)
+class _Locations:
+    """The locations under ``kept``; with ``trim``, only those of them that have data."""
+
+    grid: DenseSpace
+    kept: np.ndarray
+    meshes: list[Path]
+    trim: bool
+
+    def space(self, positions: np.ndarray) -> DenseSpace:
+        if not len(positions):
+            raise InputError("The images hold only zeros and NaN. Check how they were made.")
+        space = locate(self.grid, positions)
+        return placed(space, self.meshes) if self.meshes and isinstance(space, Surface) else space
+
+
+def _series(
+    table: pd.DataFrame, scans: list[tuple[Image, ...]], layout: _Parcels | _Locations, log: Log
+) -> TimeSeries:
+    table, log = _with_timing(table, scans, log)
+    if isinstance(layout, _Parcels):
+        loaders = tuple(ImageLoader(scan, layout.members) for scan in scans)
+        return TimeSeries(table=table, space=layout.regions, log=log, loaders=loaders)
+    positions = masks.in_order(
+        masks.with_signal(scans) if layout.trim else layout.kept, layout.grid
+    )
+    longest = max((scan[0] for scan in scans), key=lambda image: image.frames)
+    require_within("values", longest.frames * len(positions), MOST_VALUES, longest.path)
+    loaders = tuple(ImageLoader(scan, positions) for scan in scans)
+    return TimeSeries(table=table, space=layout.space(positions), log=log, loaders=loaders)
+
+
+def _maps(
+    table: pd.DataFrame,
+    scans: list[tuple[Image, ...]],
+    layout: _Parcels | _Locations,
+    log: Log,
+    select: Select | None,
+) -> Maps:
+    wanted = np.zeros(len(table), bool)
+    wanted[select(table) if select else slice(None)] = True
+    table, each = table[wanted].reset_index(drop=True), maps.each_map(scans, wanted)
+    if isinstance(layout, _Parcels):
+        values, gaps = maps.regional_means(each, layout.members)
+        note = (
+            f"{100 * gaps:.2g}% of the values within regions are 0 or NaN, and were not averaged."
+        )
+        log = log.plus(notes=[note] if gaps else [])
+        return Maps(table=table, space=layout.regions, log=log, values=values)
+    require_within("values", len(table) * int(layout.kept.sum()), MOST_VALUES, "The set of maps")
+    positions = masks.in_order(layout.kept, layout.grid)
+    values, positions = maps.at_locations(each, len(table), positions, trim=layout.trim)
+    return Maps(table=table, space=layout.space(positions), log=log, values=values)
 
 
 def _orientation_notes(scans: list[tuple[Image, ...]]) -> tuple[str, ...]:
@@ -130,7 +176,7 @@ def _parcellate(
     kept: np.ndarray,
     meshes: list[Path],
     log: Log,
-) -> tuple[Regions, Members, Log]:
+) -> tuple[_Parcels, Log]:
     if isinstance(regions, Atlas) and radius is None:
         members, absent = membership.atlas_members(regions, grid)
         log = log.plus(files=regions.files)
@@ -154,4 +200,4 @@ def _parcellate(
     if empty := np.flatnonzero(inside.sizes() == 0).tolist():
         names = listing(map(regions.describe, empty))
         notes.append(f"No voxel or vertex of the scans lies in region {names}.")
-    return regions, inside, log.plus(dropped=dropped, notes=notes)
+    return _Parcels(regions, inside), log.plus(dropped=dropped, notes=notes)
