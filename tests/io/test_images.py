@@ -180,6 +180,7 @@ def test_named_gifti_arrays_are_maps_and_numbered_ones_a_series(tmp_path):
     assert maps.table["map"].tolist() == ["faces", "shapes"]
     series = read_images(scans_table(func_gii(path, noise(2, MESH), ["0 s", "0.72 s"])))
     assert isinstance(series, TimeSeries)
+    assert read_images(scans_table(path), holds="maps").table["map"].tolist() == ["1", "2"]
 
 
 def test_a_dtseries_and_its_cortex(tmp_path):

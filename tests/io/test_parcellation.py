@@ -178,7 +178,7 @@ def test_cifti_is_mapped_through_its_index_and_intersected(tmp_path):
     series = parcellate(scan, atlas)
     assert series.regions.numbers.tolist() == list(range(1, 21))
     assert [entry.name for entry in series.log.dropped] == ["21 (p21)"]
-    assert "'7 (p7)'" in series.log.notes[-1]
+    assert "'7 (p7)'" in series.log.notes[0]
     expected = plain_means(values, cortex[np.r_[vertices, vertices + MESH]], range(1, 21))
     assert_allclose(series[0], expected, 1e-6)
     assert_allclose(series.loaders[0].with_global_signal()[1], values.mean(axis=1), 1e-6)

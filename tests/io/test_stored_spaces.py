@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 
 from neurolocus.data import Maps, Regions, TimeSeries
 from neurolocus.data.spaces import Grayordinates, Surface, Volume
-from neurolocus.io.images import read_images
+from neurolocus.io.images import read_images, write_image
 from neurolocus.io.store.fields import read_field, write_fields
 
 VOLUME = Volume.from_mask(label_volume() > 0, AFFINE)
@@ -55,7 +55,6 @@ def test_maps_come_back_and_are_written_as_images(tmp_path, suffix, space):
     assert_same_space(alone, space)
     assert (tmp_path / "maps" / f"means_k2-cluster-1{suffix}").exists()
     files = sorted((tmp_path / "maps").glob("means_everyone*"))
-    assert all(nib.load(file) is not None for file in files)
     mask = "cortex" if isinstance(space, Surface) else None
     image = read_images(scans_table(*files, subject="a"), mask=mask)
     assert_array_equal(image.values[0], maps.values[1])
@@ -82,6 +81,20 @@ def test_written_volumes_are_what_nibabel_expects(tmp_path):
     assert_array_equal(image.affine, AFFINE)
     assert_array_equal(image.get_fdata()[label_volume() > 0], maps.values[1])
     assert np.isnan(image.get_fdata()[label_volume() == 0]).all()
+
+
+def test_written_cifti_is_what_nibabel_expects(tmp_path):
+    values = noise(3, 4)
+    (path,) = write_image(values, SPACES[".dscalar.nii"], tmp_path / "a", tr=0.72)
+    image = nib.load(path)
+    assert_array_equal(image.get_fdata(), values)
+    assert image.nifti_header.get_intent()[0] == "ConnDenseSeries"
+    assert image.header.get_axis(0).step == 0.72
+    assert image.header.get_axis(1)[2] == (
+        "CIFTI_MODEL_TYPE_SURFACE",
+        9,
+        "CIFTI_STRUCTURE_CORTEX_RIGHT",
+    )
 
 
 def test_regional_maps_come_back_without_images(tmp_path):

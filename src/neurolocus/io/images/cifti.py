@@ -11,7 +11,9 @@ from neurolocus.data.spaces import Grayordinates
 from neurolocus.errors import InputError
 from neurolocus.io.images.image import Image, credible_tr, stream_rows
 
-_EXTENSION_CODE = 32
+EXTENSION_CODE = 32
+DOCUMENT = b'<CIFTI Version="2"><Matrix>%s</Matrix></CIFTI>'
+STRUCTURE = "CIFTI_STRUCTURE_"
 _NIFTI2_BYTES = 540
 
 
@@ -27,12 +29,12 @@ def cifti_header(path: Path) -> Any:
             return None
         file.seek(0)
         header = Nifti2Header.from_fileobj(file, check=False)
-    return header if _EXTENSION_CODE in header.extensions.get_codes() else None
+    return header if EXTENSION_CODE in header.extensions.get_codes() else None
 
 
 def axis_descriptions(header: Any) -> dict[int, bytes]:
     """The XML of each axis by itself: one study's files share the one that is slow to parse."""
-    extension = header.extensions[header.extensions.get_codes().index(_EXTENSION_CODE)]
+    extension = header.extensions[header.extensions.get_codes().index(EXTENSION_CODE)]
     root = ElementTree.fromstring(extension.content.rstrip(b"\0"))
     if not root.get("Version", "").startswith("2"):
         raise ValueError("it is CIFTI-1; wb_command -file-convert makes it CIFTI-2")
@@ -48,18 +50,18 @@ def parse_axis(description: bytes) -> Any:
     from nibabel.cifti2.parse_cifti2 import Cifti2Parser
 
     parser: Any = Cifti2Parser()
-    parser.parse(string=b'<CIFTI Version="2"><Matrix>%s</Matrix></CIFTI>' % description)
+    parser.parse(string=DOCUMENT % description)
     return from_index_mapping(parser.header.matrix[0])
 
 
 @functools.lru_cache(maxsize=4)
 def _grayordinates(description: bytes) -> Grayordinates:
-    axis, prefix = parse_axis(description), "CIFTI_STRUCTURE_"
+    axis = parse_axis(description)
     return Grayordinates(
-        structures=np.array([name.removeprefix(prefix) for name in axis.name.tolist()]),
+        structures=np.array([name.removeprefix(STRUCTURE) for name in axis.name.tolist()]),
         vertices=axis.vertex,
         voxels=axis.voxel,
-        sizes={name.removeprefix(prefix): int(size) for name, size in axis.nvertices.items()},
+        sizes={name.removeprefix(STRUCTURE): int(size) for name, size in axis.nvertices.items()},
         shape=axis.volume_shape,
         affine=axis.affine,
     )

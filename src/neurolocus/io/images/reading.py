@@ -11,7 +11,7 @@ import pandas as pd
 from neurolocus.data import Log, Maps, Regions, Scans, TimeSeries
 from neurolocus.data.atlas import Atlas
 from neurolocus.data.spaces import DenseSpace, Grayordinates, Surface, Volume
-from neurolocus.errors import InputError, listing
+from neurolocus.errors import InputError, listing, require_choice
 from neurolocus.io.images import maps, masks, membership
 from neurolocus.io.images.image import Image, locate
 from neurolocus.io.images.loading import ImageLoader
@@ -32,6 +32,7 @@ def read_images(
     radius: float | None = None,
     mask: str | Path | None = None,
     mesh: str | Path | Sequence[str | Path] | None = None,
+    holds: str | None = None,
     select: Select | None = None,
 ) -> Scans:
     """The scans in a table that has one row per file. Series are read only when they are used.
@@ -49,9 +50,12 @@ def read_images(
         An image of the locations to keep, or ``cortex``.
     mesh
         The surface files that place the vertices. fsaverage needs none.
+    holds
+        ``series`` or ``maps``, to overrule what the format suggests.
     select
         Picks rows of the finished table, which may have ``map``, before any map is loaded.
     """
+    require_choice("holds", holds or "maps", ("series", "maps"))
     table, scans = open_scans(table)
     require_alike(scans)
     grid, meshes = joint_grid(scans[0]), mesh_files(mesh) if mesh else []
@@ -70,7 +74,7 @@ def read_images(
         layout = _Locations(grid, kept, meshes, trim and not isinstance(grid, Grayordinates))
     if maps.is_stack(scans):
         return _maps(table, scans[:1], layout, log, select)
-    if scans[0][0].kind != "series":
+    if (holds or scans[0][0].kind) == "maps":
         return _maps(maps.row_per_map(table, scans), scans, layout, log, select)
     series = _series(table, scans, layout, log)
     return series.take(select(series.table)) if select else series

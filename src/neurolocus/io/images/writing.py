@@ -1,11 +1,13 @@
 """Maps and series back into the format that they came in."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from neurolocus.data.spaces import DenseSpace, Grayordinates, Surface, Volume
+from neurolocus.io.images.cifti import DOCUMENT, EXTENSION_CODE, STRUCTURE
 from neurolocus.io.images.image import file_positions
 from neurolocus.io.images.loading import ImageLoader
 from neurolocus.io.images.opening import open_image
@@ -113,27 +115,30 @@ def _write_gifti(values: np.ndarray, hemi: str, stem: Path, name: str, tr: float
 def _write_cifti(
     values: np.ndarray, space: Grayordinates, stem: Path, name: str, tr: float | None
 ) -> Path:
-    from nibabel import cifti2
+    import nibabel as nib
 
     rows: Any
     if values.ndim == 1:
-        rows, kind, intent = cifti2.ScalarAxis([name]), "dscalar", "ConnDenseScalar"
+        rows, kind, intent = nib.cifti2.ScalarAxis([name]), "dscalar", "ConnDenseScalar"
     else:
-        rows, kind, intent = (
-            cifti2.SeriesAxis(0, tr or 0, len(values)),
-            "dtseries",
-            "ConnDenseSeries",
-        )
-    header = cifti2.Cifti2Header.from_axes((rows, _brain_models(space)))
-    image: Any = cifti2.Cifti2Image(np.atleast_2d(values), header)
-    image.nifti_header.set_intent(intent, name=intent)
+        rows = nib.cifti2.SeriesAxis(0, tr or 0, len(values))
+        kind, intent = "dtseries", "ConnDenseSeries"
+    image: Any = nib.Nifti2Image(values.reshape(1, 1, 1, 1, -1, len(space)), None)
+    image.header.set_intent(intent, name=intent)
+    xml = DOCUMENT % (rows.to_mapping(0).to_xml() + _brain_models(space))
+    # Spaces, as padding to the extension's 16-byte boundary, keep the text well-formed.
+    padded = xml.ljust(len(xml) + -(len(xml) + 8) % 16)
+    image.header.extensions.append(nib.nifti1.Nifti1Extension(EXTENSION_CODE, padded))
     image.to_filename(path := Path(f"{stem}.{kind}.nii"))
     return path
 
 
-def _brain_models(space: Grayordinates) -> Any:
+@functools.lru_cache(maxsize=1)
+def _brain_models(space: Grayordinates) -> bytes:
+    """The XML of the locations, which takes far longer to make than a map takes to write."""
     from nibabel.cifti2 import BrainModelAxis
 
-    names = np.strings.add("CIFTI_STRUCTURE_", space.structures)
-    sizes = {f"CIFTI_STRUCTURE_{name}": size for name, size in space.sizes.items()}
-    return BrainModelAxis(names, space.voxels, space.vertices, space.affine, space.shape, sizes)
+    names = np.strings.add(STRUCTURE, space.structures)
+    sizes = {STRUCTURE + name: size for name, size in space.sizes.items()}
+    axis = BrainModelAxis(names, space.voxels, space.vertices, space.affine, space.shape, sizes)
+    return axis.to_mapping(1).to_xml()
