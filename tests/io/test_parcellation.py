@@ -78,7 +78,7 @@ def test_overlapping_spheres_agree_with_nilearn(tmp_path, radius):
     masker = NiftiSpheresMasker(xyz, size, allow_overlap=True, standardize=None, reports=False)
     series = parcellate(scan, centres(xyz), radius=radius)
     assert_allclose(series[0], masker.fit_transform(scan), rtol=1e-6)
-    assert f"spheres of {size} mm" in series.log.notes[0]
+    assert f"spheres of {size} mm" in " ".join(series.log.notes)
 
 
 @settings(max_examples=15)
@@ -178,7 +178,7 @@ def test_cifti_is_mapped_through_its_index_and_intersected(tmp_path):
     series = parcellate(scan, atlas)
     assert series.regions.numbers.tolist() == list(range(1, 21))
     assert [entry.name for entry in series.log.dropped] == ["21 (p21)"]
-    assert "'7 (p7)'" in series.log.notes[0]
+    assert "'7 (p7)'" in " ".join(series.log.notes)
     expected = plain_means(values, cortex[np.r_[vertices, vertices + MESH]], range(1, 21))
     assert_allclose(series[0], expected, 1e-6)
     assert_allclose(series.loaders[0].with_global_signal()[1], values.mean(axis=1), 1e-6)

@@ -200,7 +200,7 @@ def _parcellate(
         "outside the mask": (members.sizes() > 0) & (inside.sizes() == 0),
     }
     regions, inside, dropped = membership.without(regions, inside, reasons)
-    notes = [f"Left out {m.sum()} regions that lie {why}." for why, m in reasons.items() if m.any()]
+    notes = [f"Regions {why} were left out: {m.sum()}." for why, m in reasons.items() if m.any()]
     if empty := np.flatnonzero(inside.sizes() == 0).tolist():
         names = listing(map(regions.describe, empty))
         notes.append(f"No voxel or vertex of the scans lies in region {names}.")
