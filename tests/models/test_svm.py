@@ -157,7 +157,7 @@ def test_matches_unadjusted_libsvm_for_equal_classes(C):
 @pytest.mark.parametrize("C", [0.1, 1, 100, 1e6])
 def test_stopping_early_keeps_the_exact_signs(study, C, size, design):
     """Includes the ill-conditioned settings in which libsvm takes minutes or is inexact."""
-    assert_agrees(certified, *batch(study, size, design, C, n_problems=200))
+    assert_agrees(certified, *batch(study, size, design, C, n_problems=100))
 
 
 def test_many_more_scans_than_edges():

@@ -28,15 +28,13 @@ from neurolocus.models.svm.ridge import Matrix, Ridge
 
 Floats = NDArray[np.float32]
 
-#: The most that a decision is expected to move, as a share of the remainder. Calibrated against
-#: the exact method: a decision feels only the part of the error that lies along one scan.
-_SENSITIVITY = 0.3
-#: The same for a problem that leaves scans out. Their duals reach zero only in the limit, and
-#: until then each pulls directly on its own decision.
-_SENSITIVITY_LEFT_OUT = 0.9
-#: With fewer scans than this, each takes a larger part of the error.
-_MANY_SCANS = 80
-#: The length of a column of `Ridge.predict` up to which the sensitivities hold.
+#: A decision feels only the part of the error that lies along one scan, so it is expected to move
+#: by at most this times remainder / sqrt(n_train). Calibrated against the exact method.
+_SENSITIVITY = 3.4
+#: The factor on that where scans are left out. Their duals reach zero only in the limit, and until
+#: then each pulls directly on its own decision.
+_LEFT_OUT = 3.0
+#: The length of a column of `Ridge.predict` up to which the sensitivity holds.
 _USUAL_GAIN = 2.0
 #: How many remainders the free duals must be from their bounds. If all of them were to end on a
 #: bound, ADMM's intercept is anywhere in an interval and not, as libsvm's is, in the middle.
@@ -44,7 +42,7 @@ _CLEARANCE = 1.5
 #: Rounding error of a step, relative to |target|.
 _ROUNDING = 1e-6
 #: The remainder at which a problem's decisions are first computed.
-_FIRST_CHECK = 0.15
+_FIRST_CHECK = 0.2
 _RELAXATION = np.float32(1.7)
 _SLOTS = 4 * ROWS
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
@@ -54,9 +52,9 @@ _REORDER = {"reassoc", "contract"}
 class Operator(NamedTuple):
     """What the iteration needs to know of the features."""
 
-    #: `Ridge`'s matrices, packed. The second has no panels if the hat is square.
+    #: `Ridge`'s matrices, packed. `reduce` has no panels where there is none.
+    reduce: Floats
     hat: Floats
-    second_hat: Floats
     predict: Floats
     #: K_ii / rho.
     stiffness: Floats
@@ -68,12 +66,12 @@ class Operator(NamedTuple):
 
 def operator(train: Matrix, ridge: Ridge) -> Operator:
     """Lay a regression out for `iterate`."""
-    hat, *rest = (pack(np.ascontiguousarray(factor)) for factor in ridge.hat)
+    hat, predict = (pack(np.ascontiguousarray(matrix)) for matrix in (ridge.hat, ridge.predict))
     gain = np.linalg.norm(ridge.predict, axis=0).max()
     return Operator(
+        reduce=hat[:0] if ridge.reduce is None else pack(ridge.reduce),
         hat=hat,
-        second_hat=rest[0] if rest else hat[:0],
-        predict=pack(ridge.predict),
+        predict=predict,
         stiffness=(np.vecdot(train, train) / ridge.rho).astype(np.float32),
         reach=max(float(gain) / _USUAL_GAIN, 1.0),
         rank=min(train.shape),
@@ -96,15 +94,12 @@ def iterate(
     no rows if every decision is wanted. A settled problem fills `decisions[rows[k]]`; any other
     leaves its alpha / C in `shares[k]`.
     """
-    hat, second_hat, predict, stiffness, reach, rank = maps
-    n_train = pattern.shape[1]
+    reduce, hat, predict, stiffness, reach, rank = maps
+    n_train, n_test = pattern.shape[1], decisions.shape[1]
     bound, state = padded_zeros(_SLOTS, n_train), padded_zeros(_SLOTS, n_train)
     target, fitted = padded_zeros(_SLOTS, n_train), padded_zeros(_SLOTS, n_train)
-    inner = padded_zeros(_SLOTS, second_hat.shape[1])
-    due_target, due_decisions = (
-        padded_zeros(_SLOTS, n_train),
-        padded_zeros(_SLOTS, decisions.shape[1]),
-    )
+    due_target, due_decisions = padded_zeros(_SLOTS, n_train), padded_zeros(_SLOTS, n_test)
+    reduced = padded_zeros(_SLOTS, hat.shape[1])
     job, due = np.empty(_SLOTS, np.intp), np.empty(_SLOTS, np.intp)
     steps, max_steps = np.empty(_SLOTS, np.intp), np.empty(_SLOTS, np.intp)
     residual, remainder, next_check = np.empty(_SLOTS), np.empty(_SLOTS), np.empty(_SLOTS)
@@ -125,12 +120,7 @@ def iterate(
         if n_slots == 0:
             return settled
 
-        if len(second_hat):
-            multiply(target, n_slots, hat, inner)
-            multiply(inner, n_slots, second_hat, fitted)
-        else:
-            multiply(target, n_slots, hat, fitted)
-
+        _apply(target, n_slots, reduce, reduced, hat, fitted)
         n_due = 0
         for slot in range(n_slots):
             if job[slot] < 0:
@@ -144,18 +134,18 @@ def iterate(
                     due_target[n_due, i] = target[slot, i]
                 due[n_due] = slot
                 n_due += 1
-        multiply(due_target, n_due, predict, due_decisions)
+        _apply(due_target, n_due, reduce, reduced, predict, due_decisions)
 
         for k in range(n_due):
             slot = due[k]
             row = rows[job[slot]]
-            nearest = _nearest(due_decisions, k, wanted, row, decisions.shape[1]) / reach
+            nearest = _nearest(due_decisions, k, wanted, row, n_test) / reach
             goal, n_free = _goal(slot, bound, state, target, n_train, nearest)
             pull = _pull(slot, bound, state, fitted, stiffness)
             max_steps[slot] = _patience(min(n_free, rank))
             if remainder[slot] < goal and pull < goal:
                 settled[job[slot]] = True
-                for j in range(decisions.shape[1]):
+                for j in range(n_test):
                     decisions[row, j] = due_decisions[k, j]
                 job[slot] = -1
             elif steps[slot] >= max_steps[slot] or n_free <= 1:
@@ -167,6 +157,16 @@ def iterate(
                 # The goal rests on rough decisions, so look again on the way to a distant one.
                 progress = max(goal / max(remainder[slot], pull), 1 / 8)
                 next_check[slot] = progress * remainder[slot]
+
+
+@njit(nogil=True)
+def _apply(
+    target: Floats, n_rows: int, reduce: Floats, reduced: Floats, matrix: Floats, out: Floats
+) -> None:
+    """Apply one of the regression's maps to the first rows of `target`."""
+    if len(reduce):
+        multiply(target, n_rows, reduce, reduced)
+    multiply(reduced if len(reduce) else target, n_rows, matrix, out)
 
 
 @njit(nogil=True)
@@ -233,8 +233,7 @@ def _goal(
         n_used += abs(_sign(u))
         squares += target[slot, i] * target[slot, i]
 
-    sensitivity = _SENSITIVITY if n_used == n_train else _SENSITIVITY_LEFT_OUT
-    sensitivity *= max(np.sqrt(_MANY_SCANS / n_used), 1.0)
+    sensitivity = _SENSITIVITY / np.sqrt(n_used) * (1.0 if n_used == n_train else _LEFT_OUT)
     # In a box narrower than the margin, an error counts relative to the box.
     keeps_signs = nearest * min(float(widths / n_used), 1.0) / sensitivity
     # Restoring sum(z) = 0 may use up some of the room.

@@ -15,9 +15,11 @@ class Ridge:
 
     #: The penalty, which is also ADMM's.
     rho: float
-    #: Targets times these, in turn, are the fitted values: one square matrix or two thin ones.
-    hat: tuple[Matrix, ...]
-    #: Targets times this are the predictions for the test scans.
+    #: With many more scans than features, the targets are first multiplied by this thin matrix.
+    reduce: Matrix | None
+    #: From the (reduced) targets to the fitted values.
+    hat: Matrix
+    #: From the (reduced) targets to the predictions for the test scans.
     predict: Matrix
 
 
@@ -35,14 +37,16 @@ def ridge(train: Matrix, test: Matrix, typical_cost: float) -> Ridge:
     mean = 1 / n_train
     if wide:
         inverse = root.T @ root
-        return Ridge(rho, (identity - rho * inverse + mean,), inverse @ (train @ test.T) + mean)
+        hat = identity - rho * inverse + mean
+        return Ridge(rho, None, hat, inverse @ (train @ test.T) + mean)
 
-    whitened = train @ root.T
-    predict = whitened @ (root @ test.T) + mean
-    if 2 * n_features >= n_train:
-        return Ridge(rho, (whitened @ whitened.T + mean,), predict)
-    thin = np.column_stack([whitened, np.full(n_train, np.sqrt(mean))])
-    return Ridge(rho, (thin, thin.T), predict)
+    # Whitened features and a constant: both maps are products of these.
+    thin, thin_test = (
+        np.column_stack([x @ root.T, np.full(len(x), np.sqrt(mean))]) for x in (train, test)
+    )
+    if 2 * n_features < n_train:
+        return Ridge(rho, thin, thin.T, thin_test.T)
+    return Ridge(rho, None, thin @ thin.T, thin @ thin_test.T)
 
 
 def _penalty(gram: Matrix, n_train: int, n_features: int, cost: float) -> float:
