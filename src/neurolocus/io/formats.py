@@ -7,8 +7,19 @@ TEXT = ("tsv", "csv", "1d", "netts", "netcc", "txt", "dat", "tab")
 PARCELLATED = ("ptseries.nii", "pconn.nii", "pscalar.nii")
 PICKLES = ("pkl", "pickle", "joblib", "pt")
 REGIONAL = (*CONTAINERS, *TEXT, *PARCELLATED, *PICKLES)
-DENSE = ("dtseries.nii", "dscalar.nii", "func.gii", "shape.gii", "mgz", "nii.gz", "nii", "img")
-_OTHER = ("dlabel.nii", "dconn.nii")
+DENSE = (
+    "dtseries.nii",
+    "dscalar.nii",
+    "func.gii",
+    "shape.gii",
+    "gii",
+    "mgz",
+    "mgh",
+    "nii.gz",
+    "nii",
+    "img",
+)
+_OTHER = ("dlabel.nii", "dconn.nii", "surf.gii", "label.gii")
 _LONGEST_FIRST = sorted((*REGIONAL, *DENSE, *_OTHER), key=len, reverse=True)
 
 

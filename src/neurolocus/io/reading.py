@@ -69,14 +69,26 @@ def read(source: Source, **options: Unpack[ReadOptions]) -> Scans:
         return source
     if isinstance(source, str | Path):
         source = Path(source).expanduser()
+    if not (isinstance(source, Path) and source.is_dir()):
+        _refuse(asked, ("atlas", "space"), "chooses among the files of a folder")
     request = Request.of(options, listed=_is_table(source, options.get("id_column")))
     scans = request.logged(_read(source, request))
+    if not request.read_images:
+        _refuse(asked, ("sphere_radius", "mask", "surfaces"), "is for image files")
     if isinstance(scans.space, Regions):
         regions = atlases.with_known_labels(scans.space)
         if labels := options.get("labels"):
             regions = atlases.label_regions(regions, labels)
         scans = replace(scans, space=regions)
     return replace(scans, missing=options.get("missing") or scans.missing)
+
+
+def _refuse(asked: list[str], options: tuple[str, ...], purpose: str) -> None:
+    if idle := [name for name in options if name in asked]:
+        raise InputError(
+            f"--{idle[0].replace('_', '-')} {purpose}, and would do nothing to this input. "
+            "Leave it out. To say what the regions are, use --regions."
+        )
 
 
 def _is_table(source: Source, id_column: str | None) -> bool:

@@ -25,6 +25,7 @@ class Request:
     extra_name: str = ""
     regions: Regions | None = None
     log: Log = field(default_factory=Log)
+    read_images: bool = False
 
     @classmethod
     def of(cls, options: ReadOptions, *, listed: bool) -> Self:

@@ -1,6 +1,7 @@
 """Inputs with a file for each scan: a folder, or a table of paths."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -58,30 +59,43 @@ def read_listed(table: pd.DataFrame, name: str, request: Request) -> Scans:
 
 
 def read_files(table: pd.DataFrame, request: Request) -> Scans:
+    """``--where`` is applied as soon as its columns exist, so that unwanted files stay shut."""
     table = request.joined(table, request.extra, request.extra_name)
-    # Sidecars take time to read, so scans are left out first where the columns at hand allow.
-    at_hand = {canonical(column) for column in table}
-    early = {name: values for name, values in request.conditions.items() if name in at_hand}
-    table = with_sidecars(table[rows_where(table, early)].reset_index(drop=True))
-    table = table[rows_where(table, request.conditions)].reset_index(drop=True)
+    one_stack = len(table) > 1 and table["path"].nunique() == 1 and "variable" not in table
+    if not one_stack:
+        table = _where_known(with_sidecars(_where_known(table, request)), request)
     paths = [Path(path) for path in table["path"]]
-    if absent := [path for path in paths if not (path.exists() or path.is_symlink())]:
-        raise InputError(
-            f"These files do not exist: {listing(absent, 3)}. In a table, each path counts from "
-            "the table's own folder."
-        )
-    images = [path for path in paths if is_image(path)]
-    if len(images) == len(paths):
+    if _are_images(paths):
         return _read_images(table, request)
-    if images:
-        other = next(path for path in paths if not is_image(path))
-        raise InputError(f"{images[0]} is an image and {other} is regional. Give one sort only.")
     variables = table.get("variable", pd.Series(None, table.index, "str"))
     files = [
         open_scan(path, own if isinstance(own, str) else request.options.get("variable"))
         for path, own in zip(paths, variables, strict=True)
     ]
-    return assemble(table, files, request.regions, request.options)
+    scans = assemble(table, files, request.regions, request.options)
+    return scans.take(rows_where(scans.table, request.conditions))
+
+
+def _where_known(table: pd.DataFrame, request: Request) -> pd.DataFrame:
+    columns = {canonical(column) for column in table}
+    known = {
+        name: request.conditions.pop(name) for name in list(request.conditions) if name in columns
+    }
+    return table[rows_where(table, known)].reset_index(drop=True)
+
+
+def _are_images(paths: list[Path]) -> bool:
+    if absent := [path for path in paths if not (path.exists() or path.is_symlink())]:
+        raise InputError(
+            f"These files do not exist: {listing(absent, 3)}. In a table, each path counts from "
+            "the table's own folder."
+        )
+    sorts = {is_image(path): path for path in paths}
+    if len(sorts) > 1:
+        raise InputError(
+            f"{sorts[True]} is an image and {sorts[False]} is not. Give one sort only."
+        )
+    return True in sorts
 
 
 def open_scan(path: Path, variable: str | None) -> Stored:
@@ -92,13 +106,15 @@ def open_scan(path: Path, variable: str | None) -> Stored:
 def _read_images(table: pd.DataFrame, request: Request) -> Scans:
     from neurolocus.io.images import read_images
 
-    options = request.options
+    options, request.read_images = request.options, True
     return read_images(
         table,
         regions=request.regions,
         radius=options.get("sphere_radius"),
         mask=options.get("mask"),
         mesh=options.get("surfaces"),
+        holds=options.get("holds"),
+        select=partial(rows_where, conditions=request.conditions),
     )
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from neurolocus.data import Dropped, Log
 from neurolocus.data.columns import canonical
 from neurolocus.errors import InputError, listing
-from neurolocus.io.formats import DENSE, REGIONAL
+from neurolocus.io.formats import DENSE, PARCELLATED, REGIONAL
 from neurolocus.io.options import ReadOptions
 from neurolocus.io.tables.filtering import Conditions, rows_where
 
@@ -35,6 +35,10 @@ class _Files:
         words = [(f", {key} " + self.table[key]).fillna("") for key in keys]
         return sum(words[1:], words[0]).str[2:]
 
+    def any_of(self, mask: pd.Series) -> pd.Series:
+        """Per file, whether its scan has a file under the mask."""
+        return mask if mask.all() or not mask.any() else mask.groupby(self.scans()).transform("any")
+
     def keep(self, mask: pd.Series, lacks: str, note: str | None = None) -> None:
         """Keep the files under the mask, if there are any. No scan goes without a word."""
         if mask.all() or not mask.any():
@@ -53,7 +57,12 @@ def choose_files(
     own = {name: values for name, values in conditions.items() if name in found}
     files = _Files(found[rows_where(found, own)], Log())
     _chosen_by_options(files, options)
-    _preferred(files, asked=set(own))
+    _most_likely_scans(files)
+    _without_joined_runs(files)
+    for name in ("atlas", "space"):
+        if name not in own:
+            _require_one(files, name)
+    _best_version(files, asked=set(own))
     for name in (*_VERSIONS, "part", "suffix"):
         if name not in own:
             _require_one(files, name)
@@ -78,37 +87,41 @@ def _chosen_by_options(files: _Files, options: ReadOptions) -> None:
         files.keep(files.column("holds").isin([holds, "other"]), f"file of {holds}")
 
 
-def _preferred(files: _Files, asked: set[str]) -> None:
-    """The choices that have a right answer."""
+def _most_likely_scans(files: _Files) -> None:
+    """Functional before structural, series and matrices before maps, regions before images."""
     files.keep(files.column("datatype") == "func", "functional file")
-    files.keep(files.column("holds").isin(["series", "connectomes"]), "series or matrix")
-    note = "The regional files were read, not the images. To read those, add --where format={}."
-    dense = files.column("format")[files.column("format").isin(DENSE)]
-    files.keep(
-        ~files.table.index.to_series().isin(dense.index),
-        "regional file",
-        note.format(dense.iloc[0]) if len(dense) else None,
-    )
+    named = files.column("holds").isin(["series", "connectomes"])
+    bare = (files.column("suffix") == "n/a") & (files.column("holds") == "other")
+    if named.any():
+        files.keep(named | (bare & ~files.any_of(named)), "file named as a series or matrix")
+    dense = files.column("format").isin(DENSE)
+    if dense.any():
+        form = files.column("format")[dense].iloc[0]
+        note = f"The regional files were read; --where format={form} reads the images."
+        files.keep(~dense, "regional file", note)
+    raw = (files.column("space") == "n/a") & (files.column("desc") == "n/a")
+    if dense.all() and (files.column("desc") == "preproc").any():
+        files.keep(~raw, "preprocessed file")
+
+
+def _best_version(files: _Files, asked: set[str]) -> None:
+    """The choices that have a right answer."""
     if "desc" not in asked:
         shortened = files.column("desc").str.fullmatch(r"\d+volumes")
         note = "Matrices from a fixed number of volumes (desc-Nvolumes) were passed over."
         files.keep(~shortened, "file from all its volumes", note)
-    _without_joined_runs(files)
-    if "desc" not in asked:
         # HCP has a cleaned file for rest only, so each task takes the best that it has.
         rank = files.column("desc").map({desc: at for at, desc in enumerate(_DESCRIPTIONS)})
         best = rank.groupby(files.column("task")).transform("min")
         read = listing(files.column("desc")[rank == best].unique())
         note = f"The files with desc {read} were read; --where desc=NAME chooses others."
         files.keep(best.isna() | (rank == best), "file of the version that was read", note)
-    for name in ("atlas", "space"):
-        if name not in asked:
-            _require_one(files, name)
     _series_or_matrices(files)
-    if "suffix" not in asked:
-        suffix = files.column("suffix")
-        if (suffix == "ROICorrelation_FisherZ").any():
-            files.keep(suffix != "ROICorrelation", "Fisher z matrix")
+    # XCP-D's CIFTI files repeat its tables under other entities.
+    cifti = files.column("format").isin(PARCELLATED)
+    files.keep(~(cifti & files.any_of(~cifti)), "table")
+    if "suffix" not in asked and (files.column("suffix") == "ROICorrelation_FisherZ").any():
+        files.keep(files.column("suffix") != "ROICorrelation", "Fisher z matrix")
 
 
 def _series_or_matrices(files: _Files) -> None:

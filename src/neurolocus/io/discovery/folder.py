@@ -51,7 +51,7 @@ def find_files(folder: Path) -> pd.DataFrame:
             structural = path.parent.name in _NOT_FUNCTIONAL
             rows.append(entities | {"datatype": path.parent.name if structural else "func"})
     if not rows:
-        held = f"It has {listing(others, 4)}" if others else "It is empty"
+        held = f"It has {listing(dict.fromkeys(others), 4)}" if others else "It is empty"
         raise NoScansError(
             f"{folder} has no scans with names such as sub-01_task-rest_timeseries.tsv, nor in the "
             f"layouts of HCP, DPABI or CONN. {held}. For files with other names, give as INPUT a "

@@ -10,6 +10,7 @@ from neurolocus.io.sidecars.finding import sidecar_kind
 _ENTITY = re.compile(r"([A-Za-z]+)-(.+)")
 _COLUMNS = {"sub": "subject", "ses": "session", "seg": "atlas", "parc": "atlas"}
 _COLUMNS |= {"measure": "stat", "meas": "stat", "cond": "condition"}
+_KEY_THEN_DOT = re.compile(r"((?:^|_)(?:sub|ses|task|run)-[^_.]+)\.(?!\d)")
 _OURS = ("path", "format", "suffix", "holds")
 
 _SERIES = re.compile(r"(?i)(.*_)?(time_?series|time_?courses?|series|ts|tc|bold|roisignals)")
@@ -77,16 +78,29 @@ def _from_bids(path: Path) -> Entities | None:
     found = {_COLUMNS[m[1]]: m[2] for m in folders if m and m[1] in ("sub", "ses")}
     found = {key: value.split("_")[0] for key, value in found.items()}
     words = []
-    for part in stem_of(path).split("_"):
+    if format_of(path).endswith(("gii", "mgz", "mgh")):
+        path = _without_side(path, found)
+    for part in re.sub(_KEY_THEN_DOT, r"\1_", stem_of(path)).split("_"):
         if (entity := _ENTITY.fullmatch(part)) and entity[1].lower() not in _OURS:
             found[_COLUMNS.get(entity[1].lower(), entity[1].lower())] = entity[2]
-        else:
-            words.append(part)
+        elif part.strip("."):
+            words.append(part.strip("."))
     suffix = "_".join(words)
     described = any(found.get(key) in values for key, values in _NOT_SCAN_ENTITIES.items())
     if described or _NOT_SCANS.fullmatch(suffix) or sidecar_kind(path.name):
         return None
     return found | {"suffix": suffix} if suffix else found
+
+
+def _without_side(path: Path, entities: Entities) -> Path:
+    """Move the hemisphere of a surface file from its name to its entities."""
+    from neurolocus.io.images.hemispheres import hemisphere_of, without_hemisphere
+
+    shared = Path(without_hemisphere(path))
+    if shared == path or "hemi-" in path.name:
+        return path
+    entities["hemi"] = hemisphere_of(path)
+    return shared
 
 
 def _from_hcp(found: re.Match[str]) -> Entities | None:
@@ -105,8 +119,6 @@ def _from_dpabi(path: Path) -> Entities | None:
     if not (found := _DPABI.fullmatch(stem_of(path))):
         return None
     entities = {"subject": found["id"], "suffix": found["suffix"] + "_FisherZ" * bool(found["z"])}
-    for folder in path.parents[:3]:
-        # The first session's folders have no prefix.
-        if session := re.match(r"S(\d+)_", folder.name):
-            entities["session"] = session[1]
-    return entities
+    # The first session's folders have no prefix.
+    sessions = (re.match(r"S(\d+)_", folder.name) for folder in path.parents[:3])
+    return entities | {"session": next((found[1] for found in sessions if found), "1")}

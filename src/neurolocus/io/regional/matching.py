@@ -63,7 +63,9 @@ def match_regions(files: Sequence[Columns], given: Regions | None) -> Match:
     if not named:
         return _by_rank(files, given)
     # Files with the same names are matched once, under the label of the first.
-    kinds = {file.names: file for file in reversed(named) if file.names}
+    kinds: dict[Names, Columns] = {}
+    for file in named:
+        kinds.setdefault(file.names or (), file)
     counts = Counter(file.names for file in named)
     usual = max(kinds, key=lambda names: (len(names), counts[names]))
     regions, keys, log = _reference(usual, kinds, given)
@@ -97,7 +99,9 @@ def _by_rank(files: Sequence[Columns], given: Regions | None) -> Match:
     _require_count(files, count, f"the other {times} files have" if times > 1 else "another has")
     if given is None:
         note = "The files do not name their regions, so all were taken to have the same order."
-        return Match(Regions.numbered(count), [None] * len(files), Log(notes=(note,)))
+        return Match(
+            Regions.numbered(count), [None] * len(files), Log(notes=(note,) * (len(files) > 1))
+        )
     if count != len(given):
         raise InputError(
             f"{files[0].label} has {count} regions, but the regions table has {len(given)}, and "

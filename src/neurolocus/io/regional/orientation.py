@@ -15,6 +15,14 @@ _FEW_REGIONS = 0.05
 _MUCH_SMOOTHER = 0.5
 
 
+class UnsettledError(InputError):
+    """An array is sound, but can be read in two ways, and an option must say which."""
+
+    def __init__(self, message: str, label: str = "") -> None:
+        super().__init__(message)
+        self.label = label
+
+
 def region_axes(
     files: Sequence[Stored], count: int | None, orientation: Orientation | None
 ) -> list[int]:
@@ -73,7 +81,8 @@ def _count_from_values(files: Sequence[Stored]) -> int:
         down, across = (np.median(np.abs(np.diff(values, axis=axis))) for axis in (0, 1))
         if across >= _MUCH_SMOOTHER * down:
             return shape[1]
-    raise InputError(
+    raise UnsettledError(
         f"{file.label} is {file.size}, and nothing tells whether that is {shape[0]} volumes of "
-        f"{shape[1]} regions or {shape[0]} regions over {shape[1]} volumes. {_ASK}"
+        f"{shape[1]} regions or {shape[0]} regions over {shape[1]} volumes. {_ASK}",
+        file.label,
     )

@@ -19,16 +19,25 @@ _ABOUT_SCANS = re.compile(
 )
 
 
+def _parcels(table: pd.DataFrame) -> list[str]:
+    numbers = table.select_dtypes("number")
+    return [column for column in numbers if not _ABOUT_SCANS.fullmatch(canonical(column))]
+
+
+def has_parcels(table: pd.DataFrame) -> bool:
+    """Whether a table has more columns of numbers than one about the participants would."""
+    return len(_parcels(table)) >= _FEWEST_PARCELS
+
+
 def split_parcels(
     table: pd.DataFrame, name: str, regions: Regions | None, *, surely: bool
 ) -> tuple[pd.DataFrame, list[Stored]]:
     """The columns about the scans, and each row's values on the parcels."""
-    numbers = [c for c in table if pd.api.types.is_numeric_dtype(table[c])]
-    parcels = [c for c in numbers if not _ABOUT_SCANS.fullmatch(canonical(c))]
+    parcels = _parcels(table)
     _refuse_stray_words(table, parcels, name)
     if regions is not None:
         known = {canonical(v) for c in regions.table for v in as_text(regions.table[c])}
-        listed = [column for column in numbers if canonical(column) in known]
+        listed = [column for column in table.select_dtypes("number") if canonical(column) in known]
         parcels = listed if len(listed) == len(regions) else parcels
     if len(parcels) < (2 if surely or regions is not None else _FEWEST_PARCELS):
         raise InputError(

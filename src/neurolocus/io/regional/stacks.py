@@ -81,7 +81,7 @@ def _scans_come_last(stored: Stored, rows: int | None) -> bool:
     square_first, square_last = shape[0] == shape[1], shape[-2] == shape[-1]
     if square_first and square_last:
         values = stored.load()
-        leading = values[(..., *(0,) * (len(shape) - 2))]
+        leading = values.T[(0,) * (len(shape) - 2)]
         trailing = values[(0,) * (len(shape) - 2)]
         return symmetric(trailing)[1] == "asymmetric" != symmetric(leading)[1]
     if square_first and rows == shape[0]:

@@ -19,6 +19,7 @@ SPACES = " "
 _DELIMITERS = ("\t", ";", ",", "|", SPACES)
 _NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)([eE][+\-−]?\d+)?")
 _SAMPLE = 40
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def is_number(cell: str) -> bool:
@@ -27,7 +28,8 @@ def is_number(cell: str) -> bool:
 
 
 def decode(raw: bytes, path: Path) -> str:
-    text = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    # With next to nothing sampled for style, the first encoding in which all bytes are valid wins.
+    text = from_bytes(raw, steps=1, chunk_size=1, threshold=1, cp_isolation=_ENCODINGS).best()
     if text is None or "\0" in str(text):
         raise InputError(f"{path} is not a text file. Save it as CSV or TSV, in UTF-8.")
     return str(text)

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -18,13 +19,20 @@ _TITLE_ROWS = 30
 _GUARD = re.compile(r"^'(?=[\d=+\-@][^']*$)")
 
 
-def read_table(path: str | Path, *, text: Iterable[str] = (), header: bool = True) -> pd.DataFrame:
+def read_table(
+    path: str | Path,
+    *,
+    text: Iterable[str] = (),
+    header: bool = True,
+    only: Callable[[str], bool] | None = None,
+) -> pd.DataFrame:
     """A CSV, TSV, space-separated or xlsx table, however it was saved.
 
     Titles above the header, blank rows and spaces round cells are dropped. Names keep their case.
     A column of numbers is numeric, unless ``text`` names it (in any case); others are text; empty
     cells and ``n/a`` are missing. A column without a name is called ``column N``, counted from 1.
     Without ``header`` the columns are 0, 1, ... and an empty file gives an empty table.
+    ``only`` chooses columns by name, so that a fault in one that is not needed stops nothing.
     """
     path = Path(path)
     require_file(path, text=True)
@@ -33,7 +41,11 @@ def read_table(path: str | Path, *, text: Iterable[str] = (), header: bool = Tru
     except (OSError, csv.Error) as error:
         raise InputError(f"{path} cannot be read as a table: {error}.") from error
     rows = {line: row for line, row in enumerate(cells, 1) if any(row)}
-    columns = _columns(rows, delimiter, path) if header else _unnamed(list(rows.values()))
+    columns = (
+        _named(_columns(rows, delimiter, path), only, path)
+        if header
+        else _unnamed(list(rows.values()))
+    )
     kept = {canonical(name) for name in text}
     free = {name: cells for name, cells in columns.items() if canonical(name) not in kept}
     numbers = numeric_columns(free, delimiter, path)
@@ -61,6 +73,14 @@ def _unnamed(rows: list[list[str]]) -> dict[str, Sequence[str]]:
 def _header_position(rows: list[list[str]]) -> int:
     """The first of the fullest rows, or a row of words above it that lacks a name or two."""
     filled = [sum(map(bool, row)) for row in rows]
+    # A row that is longer than most, below a whole one, has a stray separator and is no header.
+    usual = Counter(map(len, rows)).most_common(1)[0][0]
+    if (
+        usual > 1
+        and usual in filled[: filled.index(max(filled))]
+        and usual == len(rows[filled.index(usual)])
+    ):
+        filled = [min(count, usual) for count in filled]
     fullest = filled.index(max(filled))
     is_data = any(map(is_number, rows[fullest]))
     for above in range(fullest):
@@ -76,7 +96,7 @@ def _header_position(rows: list[list[str]]) -> int:
 
 def _columns(
     rows: dict[int, list[str]], delimiter: str | None, path: Path
-) -> dict[str, Sequence[str]]:
+) -> Iterable[tuple[str, Sequence[str]]]:
     if any(not row[0].startswith("#") and not is_number(row[0]) for row in rows.values()):
         rows = {line: row for line, row in rows.items() if not row[0].startswith("# ")}
     if not rows:
@@ -95,13 +115,17 @@ def _columns(
                 f"Line {line} of {path} has {len(row)} cells, but the header has {len(names)}. "
                 "Name every column, and put quotes round cells that hold the separator."
             )
-    return _named(names, _transposed(list(body.values()), len(names)), path)
+    return zip(names, _transposed(list(body.values()), len(names)), strict=True)
 
 
-def _named(names: list[str], cells: list[Sequence[str]], path: Path) -> dict[str, Sequence[str]]:
+def _named(
+    found: Iterable[tuple[str, Sequence[str]]], only: Callable[[str], bool] | None, path: Path
+) -> dict[str, Sequence[str]]:
     columns: dict[str, Sequence[str]] = {}
-    for number, (name, column) in enumerate(zip(names, cells, strict=True), 1):
+    for number, (name, column) in enumerate(found, 1):
         name = _GUARD.sub("", name)
+        if only is not None and not only(name):
+            continue
         if columns.get(name, column) != column:
             raise InputError(f"{path} has two different columns named '{name}'. Rename one.")
         if name or any(column):

@@ -1,0 +1,50 @@
+from pathlib import Path
+
+from neurolocus.cli.options import Computing, Input, Output
+from neurolocus.cli.reading import Reading
+from neurolocus.cli.running import run, summary
+
+_SHOWN = 12
+
+
+def inspect(
+    data: Input,
+    /,
+    *,
+    target: str | None = None,
+    out: Path | None = None,
+    overwrite: bool = False,
+    reading: Reading | None = None,
+    computing: Computing | None = None,
+) -> None:
+    """Say what an input holds, what is missing or odd, and whether the conditions are alike.
+
+    INPUT may also be any single file: an image, an atlas, a structural matrix, confounds, events.
+
+    Example: `neurolocus inspect scans --table participants.csv --target group`
+
+    Parameters
+    ----------
+    target
+        The column by which to count scans and to compare motion and scan length. Default:
+        condition or task.
+    out
+        Also write the tables and a report to this folder.
+    overwrite
+        Replace an earlier result in that folder.
+    """
+    if out is not None:
+        output = Output(out=out, overwrite=overwrite)
+        run(
+            "inspect", data=data, target=target, output=output, reading=reading, computing=computing
+        )
+        return
+    from neurolocus.methods.inspection import inspect as look
+
+    options = {**(vars(reading) if reading else {}), **(vars(computing) if computing else {})}
+    result = look(data, target=target, **options)
+    print(summary(result).partition("\nLeft out, with")[0])
+    for entry in result.provenance.dropped[:_SHOWN]:
+        print(f"Left out: {entry.what} {entry.name}: {entry.reason}.")
+    if (more := len(result.provenance.dropped) - _SHOWN) > 0:
+        print(f"Left out: {more} more, which --out lists.")

@@ -1,0 +1,104 @@
+"""``neurolocus.inspect``."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from neurolocus.compute import Compute
+from neurolocus.data import Connectomes, Maps, Provenance, Regions, Scans, TimeSeries
+from neurolocus.data.edges import to_matrix
+from neurolocus.errors import listing
+from neurolocus.io.discovery.folder import NoScansError
+from neurolocus.io.reading import Source
+from neurolocus.io.regional.orientation import UnsettledError
+from neurolocus.methods.inputs import Options, begin
+from neurolocus.methods.inspection import files, study
+from neurolocus.methods.inspection.result import Inspection, counted, problem_table
+from neurolocus.methods.inspection.values import check_values
+
+_UNITS = {"r": "correlation (r)", "z": "Fisher z", "unknown": "neither r nor Fisher z"}
+
+
+def inspect(data: Source, *, target: str | None = None, **options: Unpack[Options]) -> Inspection:
+    """Say what an input holds, what is missing or odd, and whether the conditions are alike.
+
+    Parameters
+    ----------
+    data
+        Any INPUT, or any single file that neurolocus can open.
+    target
+        The column by which to count the scans, and to compare motion and scan length.
+        Default: ``condition`` or ``task``, whichever varies.
+    **options
+        Those of ``read``, and ``jobs`` and ``quiet``.
+    """
+    path = Path(data).expanduser() if isinstance(data, str | Path) else None
+    if path and path.is_file() and (described := files.inspect_file(path, options)):
+        return described
+    try:
+        scans, compute = begin(data, options)
+    except NoScansError as error:
+        return files.inspect_loose_files(path or Path(), error)
+    except UnsettledError as error:
+        if path is None or path.resolve() != Path(error.label).resolve():
+            raise
+        return files.unsettled(path, error, options.get("variable"))
+    return _inspect_scans(scans, study.choose_target(scans.table, target), compute)
+
+
+def _inspect_scans(scans: Scans, target: str | None, compute: Compute) -> Inspection:
+    checked = check_values(scans, compute)
+    problems = checked.problems
+    counts = study.count_scans(scans.table, target)
+    facts = _region_facts(scans)
+    if any(checked.blank):
+        facts.append(f"{counted(sum(checked.blank), 'censored volume')} are not counted.")
+        volumes = scans.table["volumes"] - checked.blank if "volumes" in scans.table else np.nan
+        scans = replace(scans, table=scans.table.assign(volumes=volumes))
+    facts += study.design_facts(scans.table, target, counts)
+    unit = _UNITS[scans.scale if isinstance(scans, Connectomes) else "z"]
+    mean = checked.mean
+    if mean is not None:
+        what = "Mean map" if isinstance(scans, Maps) else f"Mean connectome, in {unit}"
+        low, middle, high = np.nanmin(mean), np.nanmean(mean), np.nanmax(mean)
+        facts.append(f"{what}: {low:.4g} to {high:.4g}, on average {middle:.4g}.")
+    balance = None
+    if target is not None:
+        balance, lines, warnings = study.balance_of(scans, target)
+        facts, problems = facts + lines, warnings + problems
+    regional = isinstance(scans.space, Regions)
+    return Inspection(
+        settings={"target": target},
+        # Hashing images would take far longer than everything else here.
+        provenance=Provenance.of(
+            scans if regional else replace(scans, table=scans.table[["subject"]])
+        ),
+        balance=balance,
+        headline=_headline(scans),
+        facts=facts,
+        problems=problem_table(study.design_problems(scans, counts) + problems),
+        sample=scans.table,
+        counts=counts,
+        regions=scans.regions if regional else None,
+        mean=None if mean is None or isinstance(scans, Maps) else to_matrix(mean),
+        unit=unit,
+    )
+
+
+def _headline(scans: Scans) -> str:
+    what = {TimeSeries: "time series", Connectomes: "connectomes", Maps: "maps"}[type(scans)]
+    subjects = counted(scans.table["subject"].nunique(), "subject")
+    return f"{counted(len(scans), 'scan')} of {subjects}: {what} of {scans.space!r}."
+
+
+def _region_facts(scans: Scans) -> list[str]:
+    if not isinstance(regions := scans.space, Regions):
+        return ["Only the headers were read."] if isinstance(scans, TimeSeries) else []
+    known = [
+        f"named {listing(regions.names, 2)}" if "name" in regions.table else "without names",
+        f"in {len(set(regions.networks))} networks" if regions.networks else "without networks",
+        "without coordinates" if regions.coordinates is None else "with coordinates",
+    ]
+    return [f"Regions: {', '.join(known)}."]

@@ -1,0 +1,64 @@
+"""What ``inspect`` found."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Regions, Result
+
+_SHOWN = 12
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Inspection(Result):
+    """A description of an input.
+
+    Attributes
+    ----------
+    problems
+        A row for each thing that is missing or odd: ``about`` and ``problem``.
+    headline, facts
+        What was found, in a sentence and in a few more lines.
+    sample
+        The table of scans. None, like the fields below, for files that are not scans.
+    counts
+        The number of scans of each subject in each condition.
+    mean
+        The mean connectome as region x region, or a structural matrix, in ``unit``.
+    """
+
+    kind = "inspect"
+
+    problems: pd.DataFrame
+    headline: str
+    facts: list[str]
+    sample: pd.DataFrame | None = None
+    counts: pd.DataFrame | None = None
+    regions: Regions | None = None
+    mean: np.ndarray | None = None
+    unit: str | None = None
+
+    @property
+    def finding(self) -> str:
+        return self.headline
+
+    def details(self) -> list[str]:
+        odd = [f"Odd: {problem}" for problem in self.problems["problem"]]
+        if len(odd) > _SHOWN:
+            odd[_SHOWN:] = [f"Odd: {len(odd) - _SHOWN} more, which --out lists."]
+        if not odd and self.sample is not None:
+            odd = ["Nothing is missing or odd."]
+        return [*self.facts, *odd]
+
+
+Problem = tuple[str, str]
+"""What it is about (scans, regions, design, table, balance, file), and a sentence."""
+
+
+def problem_table(problems: list[Problem]) -> pd.DataFrame:
+    return pd.DataFrame(problems, columns=["about", "problem"], dtype="str")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,58 @@
+"""The report of ``inspect``: what was found, what is odd, and the table of scans."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from neurolocus.data.columns import as_text
+from neurolocus.methods.inspection import Inspection
+from neurolocus.methods.inspection.study import has_classes
+from neurolocus.plot.charts import matrices
+from neurolocus.plot.sample import measures_by_class
+from neurolocus.reporting.blocks import Block, Figure, Heading, Page, Table, Text
+
+_MEASURES = {"volumes": "Scan length (volumes)", "mean_fd": "Mean framewise displacement (mm)"}
+
+
+def page(result: Inspection) -> Page:
+    blocks: list[Block] = [*map(Text, result.facts), Heading("What is missing or odd")]
+    odd = len(result.problems) > 0
+    blocks.append(
+        Table(result.problems, "Worth a look before any analysis.") if odd else Text("Nothing.")
+    )
+    if result.mean is not None and result.regions is not None:
+        title = "Structural matrix" if result.sample is None else "Mean connectome"
+        drawing = matrices(
+            {title: result.mean}, label=result.unit or "", networks=result.regions.networks
+        )
+        caption = "The structural weights." if result.sample is None else "The mean over all scans."
+        blocks += [Heading("Connectivity"), Figure("mean", drawing, caption)]
+    if result.sample is not None and result.counts is not None:
+        blocks += [Heading("Scans"), *_measures(result.sample, result.settings["target"])]
+        blocks.append(Table(result.counts, "The number of scans of each subject."))
+        blocks.append(Table(_with_file_names(result.sample), "Every scan, with its columns."))
+    if result.regions is not None and result.regions.table.shape[1] > 1:
+        blocks += [Heading("Regions"), Table(result.regions.table, "The regions, in their order.")]
+    version = result.provenance.versions["neurolocus"]
+    methods = f"We checked the input with neurolocus {version}. {result.headline}"
+    return Page("What the input holds", blocks, methods)
+
+
+def _measures(sample: pd.DataFrame, target: str | None) -> list[Block]:
+    columns = {
+        label: pd.to_numeric(sample[c], errors="coerce")
+        for c, label in _MEASURES.items()
+        if c in sample
+    }
+    measures = {label: v.to_numpy(float) for label, v in columns.items() if v.nunique() > 1}
+    if not measures:
+        return []
+    classed = target is not None and has_classes(sample[target])
+    classes = as_text(sample[target]).fillna("n/a") if classed else pd.Series("all", sample.index)
+    drawing = measures_by_class(measures, classes.to_numpy(object))
+    return [Figure("scans", drawing, "Each dot is a scan, and each bar a mean.")]
+
+
+def _with_file_names(sample: pd.DataFrame) -> pd.DataFrame:
+    table = sample.drop(columns=["confounds", "events", "path"], errors="ignore")
+    return table.assign(file=[Path(p).name for p in sample["path"]]) if "path" in sample else table
