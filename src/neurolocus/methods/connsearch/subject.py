@@ -1,0 +1,165 @@
+"""Subject-specific ConnSearch: where a person's response to a condition is stable and their own."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.compute import Compute
+from neurolocus.data import Connectomes, Provenance, Regions
+from neurolocus.data.edges import edge_regions
+from neurolocus.data.scans import KEYS
+from neurolocus.errors import InputError, listing
+from neurolocus.io.reading import Source
+from neurolocus.methods.connsearch.components import Blueprint, Components, Definition
+from neurolocus.methods.connsearch.subject_design import FEWEST, lay_out
+from neurolocus.methods.connsearch.subject_result import SubjectSearchResult
+from neurolocus.methods.connsearch.subject_similarity import Patterns, TTest, measure
+from neurolocus.methods.inputs import Options, begin
+from neurolocus.methods.preparation import connectomes_of
+from neurolocus.stats.balance import balance_warnings, check_balance
+from neurolocus.stats.design import select_target
+from neurolocus.stats.pvalues import ALPHA, holm_sidak
+from neurolocus.stats.repeats import select_repeats
+
+
+def connsearch_subject(
+    data: Source,
+    *,
+    target: str,
+    classes: Sequence[object] | None = None,
+    repeat: str | None = None,
+    components: Definition = "connectivity",
+    size: int = 16,
+    per_subject: bool = False,
+    remove_group_effect: bool = False,
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> SubjectSearchResult:
+    """Find the components where each person's pattern for a class comes back in another session.
+
+    Parameters
+    ----------
+    data
+        Any INPUT, or what ``read`` returned. Time series become Fisher z connectomes.
+    target
+        The column of conditions. It must vary within subjects.
+    classes
+        The values of ``target`` to compare. Default: all of them, pair by pair.
+    repeat
+        The column that tells repeats apart. Default: ``session``, or else ``run``.
+    components, size
+        As for ``connsearch``.
+    per_subject
+        Build each subject's components from their own mean connectivity.
+    remove_group_effect
+        Subtract the group's mean of each class and repeat first, so that only effects of a
+        person's own remain.
+    seed
+        Recorded only: nothing here is drawn at random.
+    **options
+        Those of ``read``, and ``jobs`` and ``quiet``.
+    """
+    scans, compute = begin(data, options)
+    scans, target, names = select_target(scans, target, classes)
+    scans, repeat = select_repeats(scans, repeat)
+    blueprint = Blueprint(components, size, scans.regions)
+    check_components(blueprint, scans.regions, per_subject=per_subject)
+    scans, _ = lay_out(scans, target, names, repeat, remove=remove_group_effect)
+
+    connectomes = connectomes_of(scans, compute)
+    connectomes, layout = lay_out(connectomes, target, names, repeat, remove=remove_group_effect)
+    design, regions = layout.design, connectomes.regions
+    parts, log = blueprint.build(connectomes)
+    _require_three_edges(parts, regions)
+    own = _own_members(connectomes, design.subject, blueprint, compute) if per_subject else None
+    patterns = Patterns(parts, own)
+
+    similarity = measure(connectomes.values, layout, patterns, compute, remove=remove_group_effect)
+    test = TTest.of(similarity, design.family)
+    scores = {"similarity": test.mean, "t": test.t, "p": test.p, "p_fwe": holm_sidak(test.p)}
+    if not remove_group_effect and layout.families(layout.centred) >= FEWEST:
+        beyond = measure(connectomes.values, layout, patterns, compute, remove=True)
+        second = TTest.of(beyond, design.family)
+        scores |= {"t_own": second.t, "p_fwe_own": holm_sidak(second.p)}
+    if own is not None:
+        held = [np.isin(own[:, c], members).mean() for c, members in enumerate(parts.members)]
+        scores["shared_members"] = np.array(held)
+
+    remaining = max(1, int(np.sum(scores["p_fwe"] >= ALPHA)))
+    high, low = (regions.numbers[end[patterns.used]] for end in edge_regions(len(regions)))
+    balance = check_balance(connectomes.table, design)
+    log = log.plus(notes=balance_warnings(balance))
+    shown = dict.fromkeys([*KEYS, target, repeat, "site", "family", "volumes", "mean_fd"])
+    return SubjectSearchResult(
+        settings={
+            "target": target,
+            "classes": np.array(names)[design.counts.any(axis=0)].tolist(),
+            "repeat": repeat,
+            "components": parts.rule,
+            "size": size,
+            "per_subject": per_subject,
+            "remove_group_effect": remove_group_effect,
+            "seed": seed,
+        },
+        provenance=Provenance.of(replace(connectomes, log=log)),
+        balance=balance,
+        components=parts.table(regions, **scores),
+        composition=parts.composition(regions),
+        edges=pd.DataFrame(
+            {"region_a": low, "region_b": high, "similarity": similarity.edges.astype(np.float32)}
+        ),
+        subjects=pd.DataFrame({"subject": design.subjects, "family": design.family + 1}),
+        sample=connectomes.table.filter(list(shown)),
+        regions=regions,
+        similarity=similarity.scores,
+        own_members=None if own is None else regions.numbers.astype(np.int32)[own],
+        study={
+            "df": test.df,
+            "threshold": test.critical(1 - (1 - ALPHA) ** (1 / remaining)),
+            "repeats": int((layout.cells.index >= 0).any(axis=2).sum(axis=1).max()),
+            "sites": int(design.site.max()) + 1,
+            "scale": connectomes.scale,
+        },
+    )
+
+
+def check_components(blueprint: Blueprint, regions: Regions, *, per_subject: bool) -> None:
+    """Refuse a definition of components whose patterns cannot be correlated."""
+    if per_subject and blueprint.rule != "connectivity":
+        raise InputError(
+            "--per-subject builds components from each person's connectivity, so it needs "
+            "--components connectivity; the other rules give everyone the same ones."
+        )
+    if blueprint.rule == "list":
+        members = [pd.Index(regions.numbers).get_indexer(own) for own in blueprint.lists]
+        _require_three_edges(Components(members, "list"), regions)
+    elif blueprint.rule != "region" and blueprint.size < 3:
+        raise InputError(
+            f"--size must be at least 3, to give edges to correlate; it is {blueprint.size}."
+        )
+
+
+def _require_three_edges(parts: Components, regions: Regions) -> None:
+    least = 4 if parts.rule == "region" else 3
+    if small := [regions.describe(own[0]) for own in parts.members if len(own) < least]:
+        raise InputError(
+            f"A correlation between patterns needs {least} usable regions in each component, and "
+            f"those around region {listing(small)} have fewer. Add regions, or leave those out."
+        )
+
+
+def _own_members(
+    connectomes: Connectomes, subject: np.ndarray, blueprint: Blueprint, compute: Compute
+) -> np.ndarray:
+    """(subject, component, member), from the mean of all of a subject's scans: blind to class."""
+    rows = [np.flatnonzero(subject == own) for own in range(subject.max() + 1)]
+    work = functools.partial(_members, connectomes, blueprint)
+    return np.stack(list(compute.map(work, rows, label="Building components")))
+
+
+def _members(connectomes: Connectomes, blueprint: Blueprint, rows: np.ndarray) -> np.ndarray:
+    return np.array(blueprint.build(connectomes.take(rows))[0].members, dtype=np.int32)

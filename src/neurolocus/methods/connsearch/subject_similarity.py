@@ -1,0 +1,186 @@
+"""Correlational similarity: how much more alike a person's scans are within a class than across."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from neurolocus.compute import Compute
+from neurolocus.data.edges import edge_index, edge_regions
+from neurolocus.errors import InputError
+from neurolocus.methods.connsearch.components import Components
+from neurolocus.methods.connsearch.subject_design import Layout, Panel
+from neurolocus.stats.repeats import Cells
+
+_VALUES_AT_ONCE = 250_000
+_PERFECT = 1 - 1e-12
+
+Blocks = list[tuple[np.ndarray, np.ndarray]]
+"""Components of one size: their places, and their (component, edge) columns of the values."""
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns:
+    """The edges to correlate. ``own`` is (subject, component, member) if they differ by subject."""
+
+    components: Components
+    own: np.ndarray | None = None
+
+    @functools.cached_property
+    def shared(self) -> Blocks:
+        by_size = defaultdict(list)
+        for component, members in enumerate(self.components.members):
+            by_size[len(members)].append(component)
+        return [
+            (np.array(places), np.stack([self.components.edges(c) for c in places]))
+            for places in by_size.values()
+        ]
+
+    @functools.cached_property
+    def used(self) -> np.ndarray:
+        """The edges of any of the group's components."""
+        return np.flatnonzero(np.bincount(np.concatenate([e.ravel() for _, e in self.shared])))
+
+    def blocks(self, subject: int) -> Blocks:
+        if self.own is None:
+            return self.shared
+        members = self.own[subject].astype(int)
+        high, low = edge_regions(members.shape[1])
+        return [(np.arange(len(members)), edge_index(members[:, high], members[:, low]))]
+
+
+@dataclass(frozen=True, eq=False)
+class Similarity:
+    """The evidence of each subject who has any.
+
+    Attributes
+    ----------
+    scores
+        (subject, component): within-class minus between-class Fisher z, per square.
+    edges
+        For ``Patterns.used``: between-class minus within-class distance, averaged over subjects.
+    inflation
+        By how much subtracting group means has raised the variance of t.
+    """
+
+    subjects: np.ndarray
+    scores: np.ndarray
+    edges: np.ndarray
+    inflation: float
+
+
+def measure(
+    values: np.ndarray, layout: Layout, patterns: Patterns, compute: Compute, *, remove: bool
+) -> Similarity:
+    """Each subject's similarity in each component, with or without the group's class means."""
+    panels, n = layout.centred if remove else layout.panels, len(layout.design.subjects)
+    squares, shared = np.zeros(n), np.zeros(n)
+    for panel in panels:
+        squares[panel.subjects] += panel.squares
+    scores, edges = np.zeros((n, len(patterns.components))), np.zeros(len(patterns.used))
+    for panel in panels:
+        means = _group_means(values, layout.cells, panel) if remove else None
+        work = functools.partial(_one_subject, values, layout, patterns, panel, means)
+        label = "Comparing" if len(panels) == 1 else None
+        answers = compute.map(work, range(len(panel.subjects)), label=label)
+        for subject, (own, distances) in zip(panel.subjects, answers, strict=True):
+            scores[subject] += own / squares[subject]
+            edges += distances / squares[subject]
+        if remove:
+            shared[panel.subjects] += panel.squares / (len(panel.subjects) - 1)
+    subjects = np.flatnonzero(squares)
+    # Once the mean of m subjects is subtracted, two of their scores correlate at 1 / (m - 1)^2.
+    # With one panel, the variance of t is then (m - 1) / (m - 2) times too large.
+    overlap = np.mean(shared[subjects] / squares[subjects])
+    inflation = (1 + overlap) / (1 - overlap / (len(subjects) - 1))
+    return Similarity(subjects, scores[subjects], edges / len(subjects), float(inflation))
+
+
+def _group_means(values: np.ndarray, cells: Cells, panel: Panel) -> np.ndarray:
+    """A mean per class and repeat. One pooled over repeats would tie each to the other's noise."""
+    total = np.zeros((panel.cells.shape[1], values.shape[1]))
+    for own in panel.cells:
+        total += cells.means(values, own)
+    return (total / len(panel.cells)).astype(np.float32)
+
+
+def _one_subject(
+    values: np.ndarray,
+    layout: Layout,
+    patterns: Patterns,
+    panel: Panel,
+    means: np.ndarray | None,
+    row: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    subject, cells = panel.subjects[row], layout.cells.means(values, panel.cells[row])
+    pairs = list(zip(panel.first, panel.second, panel.weight, strict=True))
+    if any(cells[a, -1] == cells[b, -1] and (cells[a] == cells[b]).all() for a, b, _ in pairs):
+        raise InputError(
+            f"Two repeats of subject '{layout.design.subjects[subject]}' hold the very same "
+            "connectome, so one scan is there twice. Remove the copy."
+        )
+    if means is not None:
+        cells -= means
+    scores = np.empty(len(patterns.components))
+    for places, r in _correlations(cells, patterns.blocks(subject)):
+        r = np.clip(r[:, panel.first, panel.second], -_PERFECT, _PERFECT)
+        scores[places] = np.arctanh(r) @ panel.weight
+    used = cells.take(patterns.used, axis=1)
+    distances = np.zeros(used.shape[1], dtype=np.float32)
+    for a, b, weight in pairs:
+        distances -= float(weight) * np.abs(used[a] - used[b])
+    return scores, distances
+
+
+def _correlations(cells: np.ndarray, blocks: Blocks) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Some components' places, and (component, cell, cell) correlations; 0 for a flat pattern."""
+    for places, edges in blocks:
+        step = max(1, _VALUES_AT_ONCE // (edges.shape[1] * len(cells)))
+        for start in range(0, len(places), step):
+            x = cells.take(edges[start : start + step], axis=1).astype(float).transpose(1, 0, 2)
+            x -= x.mean(axis=2, keepdims=True)
+            products = x @ x.transpose(0, 2, 1)
+            norms = np.sqrt(np.einsum("cii->ci", products))
+            norms[norms == 0] = 1
+            yield places[start : start + step], products / (norms[:, :, None] * norms[:, None])
+
+
+def family_means(scores: np.ndarray, family: np.ndarray) -> np.ndarray:
+    """(family, component). Relatives are not independent, so each family counts once."""
+    members = np.unique(family)[:, None] == family
+    return members @ scores / members.sum(axis=1, keepdims=True)
+
+
+def signed_t(scores: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """(row of signs, component): the one-sample t of scores multiplied by those signs."""
+    n = len(scores)
+    mean = signs @ scores / n
+    variance = np.maximum((scores**2).mean(axis=0) - mean**2, 0) / (n - 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(mean == 0, 0, mean / np.sqrt(variance))
+
+
+@dataclass(frozen=True, eq=False)
+class TTest:
+    """A one-sided test, over families, that the similarity exceeds zero."""
+
+    mean: np.ndarray
+    t: np.ndarray
+    df: int
+    inflation: float
+
+    @classmethod
+    def of(cls, similarity: Similarity, family: np.ndarray) -> "TTest":
+        scores = family_means(similarity.scores, family[similarity.subjects])
+        t = signed_t(scores, np.ones(len(scores)))
+        return cls(scores.mean(axis=0), t, len(scores) - 1, similarity.inflation)
+
+    @property
+    def p(self) -> np.ndarray:
+        return stdtr(self.df, -self.t / np.sqrt(self.inflation))
+
+    def critical(self, p: float) -> float:
+        return float(-stdtrit(self.df, p) * np.sqrt(self.inflation))

@@ -1,0 +1,155 @@
+"""How well a person's connectivity in one session predicts that in another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Connectomes, Provenance, Result
+from neurolocus.data.columns import as_numbers
+from neurolocus.data.edges import edge_regions
+from neurolocus.data.scans import KEYS
+from neurolocus.errors import InputError, require_choice
+from neurolocus.io.reading import Source
+from neurolocus.methods.connsearch.components import Blueprint, Definition
+from neurolocus.methods.inputs import Options, begin, generators
+from neurolocus.methods.preparation import connectomes_of
+from neurolocus.methods.reliability import estimates
+from neurolocus.methods.reliability.earlier import Earlier
+from neurolocus.methods.reliability.observations import Observations, observe, select_conditions
+from neurolocus.methods.reliability.result import ReliabilityResult
+from neurolocus.stats.balance import check_balance
+from neurolocus.stats.icc import FORMS, Form
+from neurolocus.stats.repeats import select_repeats
+
+
+def icc(
+    data: Source,
+    *,
+    target: str | None = None,
+    classes: Sequence[object] | None = None,
+    repeat: str | None = None,
+    components: Definition = "connectivity",
+    size: int = 16,
+    significant: str | Path | Result | None = None,
+    form: Form = "consistency",
+    goal: float = 0.6,
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> ReliabilityResult:
+    """Measure the test-retest reliability of each edge, and of each component's mean edge.
+
+    Parameters
+    ----------
+    data
+        Any INPUT, or what ``read`` returned. Time series become Fisher z connectomes.
+    target
+        The column of conditions, whose mean effects are removed. Default: ``task``, if it varies.
+    classes
+        The values of ``target`` to use. Default: all of them.
+    repeat
+        The column that tells repeats apart. Default: ``session``, or else ``run``.
+    components, size
+        As for ``connsearch``.
+    significant
+        A result of ``connsearch`` or ``connsearch_subject``, or its folder. Only its significant
+        components and their edges are measured, by default in its classes.
+    form
+        ``consistency`` is ICC(3,1), ``agreement`` ICC(2,1), and ``one-way`` ICC(1,1).
+    goal
+        The ICC for which the number of sessions is worked out.
+    seed
+        Decides the blocks of subjects behind the intervals of the mean ICCs.
+    **options
+        Those of ``read``, and ``jobs`` and ``quiet``.
+    """
+    require_choice("form", form, FORMS)
+    if not 0 < goal < 1:
+        raise InputError(f"--goal is an ICC, so it must lie between 0 and 1; it is {goal}.")
+    if significant is not None and (components, size) != ("connectivity", 16):
+        raise InputError("--significant brings its own components; drop --components and --size.")
+    (rng,) = generators(seed, 1)
+    earlier = None if significant is None else Earlier.read(significant)
+    scans, compute = begin(data, options)
+    if earlier and target is None and earlier.settings["classes"]:
+        target, classes = earlier.settings["target"], classes or earlier.settings["classes"]
+    scans, target, names = select_conditions(scans, target, classes)
+    scans, repeat = select_repeats(scans, repeat)
+    regions = scans.regions
+    blueprint = earlier.blueprint(regions) if earlier else Blueprint(components, size, regions)
+    scans, _ = observe(scans, target, names, repeat, form)
+
+    connectomes, observed = observe(connectomes_of(scans, compute), target, names, repeat, form)
+    values, regions = connectomes.values, connectomes.regions
+    parts, log = blueprint.build(connectomes)
+    if earlier and earlier.settings["components"] == "region":
+        parts = replace(parts, rule="region")
+    own = [parts.edges(component) for component in range(len(parts))]
+    inside = np.flatnonzero(np.bincount(np.concatenate(own)))
+    means = np.column_stack([values.take(edges, axis=1).mean(axis=1, dtype=float) for edges in own])
+    of_parts = estimates.estimate(means, observed, form, compute)
+    of_edges = estimates.estimate(values, observed, form, compute)
+    if np.isnan(of_parts[0]).all():
+        raise InputError("No component differs between subjects or repeats: the scans are copies.")
+
+    listed = inside if earlier else np.arange(values.shape[1])
+    kinds = {
+        "components": (means, of_parts[0], np.arange(len(parts))),
+        "edges in components": (values, of_edges[0], inside),
+    }
+    if len(listed) > len(inside):
+        kinds["all edges"] = (values, of_edges[0], listed)
+    summary = estimates.with_sessions(estimates.averages(kinds, observed, form, rng), goal)
+    high, low = (regions.numbers[end[listed]] for end in edge_regions(len(regions)))
+    edges = pd.DataFrame(estimates.columns(of_edges[:, listed], goal), dtype=np.float32)
+    edge_icc = np.array([pd.Series(of_edges[0, edges]).mean() for edges in own])
+    shown = dict.fromkeys([*KEYS, target, repeat, "site", "family", "volumes", "mean_fd"])
+    return ReliabilityResult(
+        settings={
+            "target": target,
+            "classes": list(names),
+            "repeat": repeat,
+            "components": earlier.settings["components"] if earlier else parts.rule,
+            "size": earlier.settings["size"] if earlier else size,
+            "significant": earlier is not None,
+            "form": form,
+            "goal": goal,
+            "seed": seed,
+        },
+        provenance=Provenance.of(replace(connectomes, log=log.plus(notes=_notes(observed)))),
+        balance=check_balance(connectomes.table, observed.design) if target else None,
+        summary=summary,
+        components=parts.table(regions, **estimates.columns(of_parts, goal), edge_icc=edge_icc),
+        edges=pd.DataFrame({"region_a": low, "region_b": high}).join(edges),
+        projection=estimates.project(summary),
+        sample=connectomes.table.filter(list(shown)),
+        regions=regions,
+        study=_study(connectomes, observed),
+    )
+
+
+def _notes(observed: Observations) -> list[str]:
+    if not observed.design.site.any():
+        return []
+    return [
+        "The subjects come from several sites. A stable difference between sites counts as one "
+        "between people, and raises the ICC; --where site=NAME measures one site."
+    ]
+
+
+def _study(connectomes: Connectomes, observed: Observations) -> dict[str, Any]:
+    holds = observed.averaging > 0
+    volumes = np.nan
+    if "volumes" in connectomes.table:
+        volumes = np.median(holds @ as_numbers(connectomes.table, "volumes"))
+    return {
+        "subjects": len(observed.design.subjects),
+        "families": observed.design.n_families,
+        "repeats": int(np.bincount(observed.subject).max()),
+        "scans": float(np.median(holds.sum(axis=1))),
+        "volumes": None if np.isnan(volumes) else float(volumes),
+        "scale": connectomes.scale,
+    }

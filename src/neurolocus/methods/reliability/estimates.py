@@ -1,0 +1,114 @@
+"""The reliability of many measures, and of each kind of measure on average."""
+
+import functools
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.compute import Compute
+from neurolocus.methods.reliability.observations import Observations
+from neurolocus.stats.icc import Form, Intraclass, repeats_needed, spearman_brown
+from neurolocus.stats.jackknife import jackknife_variance, margin
+
+_VALUES_AT_ONCE = 250_000
+_BLOCKS = 20
+_SAMPLED = 2000
+_FEWEST_PROJECTED, _MOST_PROJECTED = 12, 40
+
+
+def estimate(
+    values: np.ndarray, observations: Observations, form: Form, compute: Compute
+) -> np.ndarray:
+    """(3, measure): the ICC of each column of (scan, measure) ``values``, and its 95% limits."""
+    step = max(1, _VALUES_AT_ONCE // len(values))
+    blocks = [values[:, start : start + step] for start in range(0, values.shape[1], step)]
+    work = functools.partial(_estimate, observations, observations.model(form))
+    return np.hstack(list(compute.map(work, blocks, label="Measuring")))
+
+
+def _estimate(observations: Observations, model: Intraclass, values: np.ndarray) -> np.ndarray:
+    design = observations.design
+    squares = model.mean_squares(_observed(observations, values))
+    # At worst relatives are copies of each other, so only families count towards the intervals.
+    limits = model.interval(squares, design.n_families / len(design.subjects))
+    return np.vstack([model.icc(squares), limits])
+
+
+def _observed(observations: Observations, values: np.ndarray) -> np.ndarray:
+    # Shifted first, so that a constant stays exactly constant whatever the weights.
+    return observations.averaging @ (values - values[0])
+
+
+def columns(estimates: np.ndarray, goal: float) -> dict[str, np.ndarray]:
+    """The estimates as columns of a table."""
+    icc, low, high = estimates
+    return {"icc": icc, "low": low, "high": high, "sessions": repeats_needed(icc, goal)}
+
+
+def _mean(icc: np.ndarray) -> float:
+    known = icc[np.isfinite(icc)]
+    return float(known.mean()) if len(known) else np.nan
+
+
+def averages(
+    kinds: Mapping[str, tuple[np.ndarray, np.ndarray, np.ndarray]],
+    observations: Observations,
+    form: Form,
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    """Each kind's mean ICC, and by how much the first kind's exceeds it, with 95% limits.
+
+    A kind is (scan, measure) values, their ICCs, and the measures to average. Measures share
+    their subjects, so the limits come from leaving out families, not from the spread of the ICCs.
+    A sample of the measures is enough to show how far that moves the mean.
+    """
+    design = observations.design
+    blocks = min(_BLOCKS, design.n_families)
+    block = (rng.permutation(design.n_families) % blocks)[design.family[observations.subject]]
+    samples = [
+        _observed(observations, values.take(rng.permutation(own)[:_SAMPLED], axis=1))
+        for values, _, own in kinds.values()
+    ]
+    left = np.full((blocks, len(kinds)), np.nan)
+    for out in range(blocks):
+        model = observations.model(form, block != out)
+        if model.estimable:
+            left[out] = [_mean(model.icc(model.mean_squares(s[block != out]))) for s in samples]
+    means = np.array([_mean(icc[own]) for _, icc, own in kinds.values()])
+    half = margin(jackknife_variance(left), blocks - 1)
+    gain = np.r_[np.nan, means[0] - means[1:]]
+    gain_half = margin(jackknife_variance(left[:, :1] - left), blocks - 1)
+    return pd.DataFrame(
+        {
+            "measure": list(kinds),
+            "count": [int(np.isfinite(icc[own]).sum()) for _, icc, own in kinds.values()],
+            "icc": means,
+            "low": np.maximum(means - half, -1),
+            "high": np.minimum(means + half, 1),
+            "gain": gain,
+            "gain_low": gain - gain_half,
+            "gain_high": gain + gain_half,
+        }
+    )
+
+
+def with_sessions(summary: pd.DataFrame, goal: float) -> pd.DataFrame:
+    """The summary, with the sessions that each mean ICC and its limits need to reach ``goal``."""
+    needed = repeats_needed(summary[["icc", "high", "low"]].to_numpy(), goal)
+    summary = summary.copy()
+    for place, name in enumerate(["sessions", "sessions_low", "sessions_high"]):
+        summary.insert(5 + place, name, needed[:, place])
+    return summary
+
+
+def project(summary: pd.DataFrame) -> pd.DataFrame:
+    """Each mean ICC and its limits for 1, 2, 3... sessions. A negative ICC counts as zero."""
+    reach = np.nan_to_num(summary["sessions"].to_numpy()).max() + 2
+    sessions = np.arange(1, int(np.clip(reach, _FEWEST_PROJECTED, _MOST_PROJECTED)) + 1)
+    table = summary[["measure", "icc", "low", "high"]].merge(
+        pd.DataFrame({"sessions": sessions}), how="cross"
+    )
+    for name in ("icc", "low", "high"):
+        table[name] = spearman_brown(table[name].clip(lower=0), table["sessions"])
+    return table[["measure", "sessions", "icc", "low", "high"]]

@@ -1,0 +1,75 @@
+"""How reliable components and edges were found to be."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Regions, Result
+from neurolocus.stats.icc import FORMS
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ReliabilityResult(Result):
+    """The ICC of one session, with 95% limits (``low``, ``high``) and the ``sessions`` needed.
+
+    Attributes
+    ----------
+    summary
+        The mean ICC of the components, of the edges in them and of all edges. ``gain`` is by how
+        much that of the components is higher.
+    components
+        The ICC of each component's mean connectivity, and the mean ``edge_icc`` of its edges.
+    edges
+        The ICC of each edge.
+    projection
+        The rows of ``summary`` for more sessions, by the Spearman-Brown formula.
+    sample
+        The scans that were analysed.
+    study
+        Facts about the design, for the methods paragraph.
+    """
+
+    kind = "icc"
+
+    summary: pd.DataFrame
+    components: pd.DataFrame
+    edges: pd.DataFrame
+    projection: pd.DataFrame
+    sample: pd.DataFrame
+    regions: Regions
+    study: dict[str, Any]
+
+    @property
+    def finding(self) -> str:
+        parts, edges = self.summary.iloc[0], self.summary.iloc[-1]
+        repeat, limited = self.settings["repeat"], self.settings["significant"]
+        what = "the significant components" if limited else "components"
+        whose = "their edges" if limited else "edges"
+        needed = [
+            "is out of reach" if np.isnan(n) else f"takes {n:.0f} {repeat}{'s' if n > 1 else ''}"
+            for n in (parts["sessions"], edges["sessions"])
+        ]
+        return (
+            f"One {repeat} has a mean ICC of {_estimate(parts)} for {what} and "
+            f"{_estimate(edges)} for {whose}. An ICC of {self.settings['goal']:g} {needed[0]} for "
+            f"{what} and {needed[1]} for {whose}."
+        )
+
+    def details(self) -> list[str]:
+        study, settings = self.study, self.settings
+        target = settings["target"]
+        length = f" ({study['volumes']:.0f} volumes)" if study["volumes"] else ""
+        removed = f"; the effect of '{target}' was removed" if target else ""
+        return [
+            f"{len(self.sample)} scans of {study['subjects']} subjects, {len(self.regions)} "
+            f"regions. {FORMS[settings['form']]}{removed}.",
+            f"One {settings['repeat']} typically stands for {study['scans']:.0f} "
+            f"scan{'s' * (study['scans'] >= 1.5)}{length}.",
+        ]
+
+
+def _estimate(row: pd.Series) -> str:
+    limits = "" if np.isnan(row["low"]) else f" (95% CI {row['low']:.2f} to {row['high']:.2f})"
+    return f"{row['icc']:.2f}{limits}"

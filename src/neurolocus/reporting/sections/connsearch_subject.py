@@ -1,0 +1,134 @@
+"""The report of a subject-specific ConnSearch."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data.edges import edge_index
+from neurolocus.methods.connsearch.components import Components
+from neurolocus.methods.connsearch.result import Score, in_words
+from neurolocus.methods.connsearch.subject_result import SubjectSearchResult
+from neurolocus.plot.spreads import dots_by_row
+from neurolocus.reporting import citations
+from neurolocus.reporting.blocks import Block, Figure, Heading, Page, Table, Text
+from neurolocus.reporting.components import ComponentView
+from neurolocus.reporting.sections.connsearch_methods import describe_components
+
+_ABDI = (
+    "Abdi H (2007). Bonferroni and Šidák corrections for multiple comparisons. Encyclopedia of "
+    "Measurement and Statistics 3, 103-107."
+)
+_ROWS = 10
+
+
+def page(result: SubjectSearchResult, *, cores: Sequence[int] | None = None) -> Page:
+    view = _view(result)
+    tables = [*view.summary(result.composition), *view.everything()]
+    summary, everything = (_explained(result, tables[:2]), _explained(result, tables[2:]))
+    by_region = result.settings["components"] == "region"
+    return Page(
+        title=f"Subject-specific ConnSearch: {result.settings['target']}",
+        blocks=[
+            Text(" ".join(result.details())),
+            *view.overview(),
+            *summary,
+            Text(_edges(result)),
+            *view.graphs(cores),
+            *_people(result),
+            *everything,
+        ],
+        methods=_methods(result),
+        references=[citations.BOGDAN, _ABDI, *[citations.WU] * by_region],
+    )
+
+
+def _view(result: SubjectSearchResult) -> ComponentView:
+    position = pd.Index(result.regions.numbers).get_indexer
+    stored = pd.Index(edge_index(*(position(result.edges[f"region_{end}"]) for end in "ab")))
+    similarity = result.edges["similarity"].to_numpy()
+
+    def edge_values(component: int, edges: np.ndarray) -> tuple[np.ndarray, str]:
+        return similarity[stored.get_indexer(edges)], "similarity (Euclidean)"
+
+    rule = result.settings["components"]
+    components = Components.from_table(result.components, result.regions, rule)
+    score = Score("t", "t value", ".2f")
+    return ComponentView(
+        result.components, result.regions, components, score, result.threshold, edge_values
+    )
+
+
+def _explained(result: SubjectSearchResult, blocks: list[Block]) -> list[Block]:
+    """The blocks, with the columns that only this search has formatted and explained."""
+    formats = {"similarity": ".2f", "t_own": ".2f", "p_fwe_own": "p", "shared_members": ".0%"}
+    more = ""
+    if "t_own" in result.components:
+        more += " t_own and p_fwe_own repeat the test with the group's shared effect removed."
+    if result.settings["per_subject"]:
+        more += " shared_members is the share of people's own regions that are also the group's."
+    return [
+        replace(block, formats={**block.formats, **formats}, caption=block.caption + more)
+        if isinstance(block, Table)
+        else block
+        for block in blocks
+    ]
+
+
+def _edges(result: SubjectSearchResult) -> str:
+    text = (
+        f"Below, an edge is red if a person's values in two {result.settings['repeat']}s lie "
+        "closer together within a class than between classes. That describes where the "
+        "similarity comes from; single edges are not tested."
+    )
+    if result.settings["per_subject"]:
+        text += " The regions drawn are the group's; each person was tested on their own."
+    return text
+
+
+def _people(result: SubjectSearchResult) -> list[Block]:
+    best = result.ranked.head(_ROWS)
+    position = pd.Index(result.regions.numbers).get_indexer(best["core"])
+    figure = dots_by_row(
+        [result.regions.describe(core) for core in position],
+        result.similarity[:, best.index].T,
+        label="Correlational similarity (Fisher z, within − between)",
+    )
+    caption = (
+        f"Each person's similarity in the {len(best)} components with the highest t, named by "
+        "their core; bars are means. These were picked for being high, so the means are too."
+    )
+    return [Heading("Person by person"), Figure("subjects", figure, caption)]
+
+
+def _methods(result: SubjectSearchResult) -> str:
+    settings, study = result.settings, result.study
+    repeat, classes = settings["repeat"], settings["classes"]
+    scale = {"z": " (Fisher z)", "r": " (correlations)", "unknown": ""}[study["scale"]]
+    related = study["df"] + 1 < len(result.subjects)
+    removal = (
+        f"subtracting from each edge the group's mean for that condition and {repeat}"
+        f"{' at that site' * (study['sites'] > 1)}, with p-values adjusted for the dependence "
+        "that this creates between participants"
+    )
+    sentences = [
+        "We applied subject-specific ConnSearch (Bogdan et al., 2023), as implemented in "
+        f"neurolocus {result.provenance.versions['neurolocus']}, to {len(result.sample)} "
+        f"connectomes{scale} of {len(result.regions)} regions from {len(result.subjects)} "
+        f"participants, in the conditions {in_words(classes)}.",
+        describe_components(settings["components"], len(result.components), settings["size"]),
+        "Components were built for each participant from the mean of all their scans."
+        * settings["per_subject"],
+        f"For each participant and component, we correlated the edges between different {repeat}s "
+        "and took the Fisher z within conditions minus that between conditions"
+        + f", averaged over the pairs of {repeat}s and of conditions that the participant had"
+        * (study["repeats"] > 2 or len(classes) > 2)
+        + ".",
+        f"We did so after {removal}." * settings["remove_group_effect"],
+        f"A one-sided, one-sample t-test{' on family means' * related} (df = {study['df']}) asked "
+        "whether this similarity exceeded zero, with the Holm-Šidák correction over components "
+        "(Abdi, 2007).",
+        f"We repeated the test after {removal}." * ("t_own" in result.components),
+    ]
+    return " ".join(filter(None, sentences))
