@@ -56,7 +56,8 @@ def make_study(folder, suffix, count, *, step=1, masked=True):
 
 
 def ours(scans, atlas):
-    return neurolocus.connectomes(scans, regions=atlas, denoise="none", jobs=CORES).scans.values
+    result = neurolocus.connectomes(scans, regions=atlas, denoise="none", jobs=CORES, quiet=True)
+    return result.scans.values
 
 
 def nilearns(scans, atlas):

@@ -25,6 +25,7 @@ from image_files import (
 )
 from numpy.testing import assert_allclose, assert_array_equal
 
+import neurolocus
 from neurolocus.errors import InputError
 from neurolocus.io.atlases import read_regions
 from neurolocus.io.images import fsaverage_mesh, read_images
@@ -245,6 +246,19 @@ def test_threads_get_the_same_series_and_memory_stays_far_below_the_file(tmp_pat
     assert peak < values.nbytes / 10
     with ThreadPoolExecutor(3) as pool:
         assert all(np.array_equal(found, alone) for found in pool.map(series.__getitem__, [0] * 3))
+
+
+def test_from_a_folder_of_volumes_to_connectomes(tmp_path, cli):
+    (folder := tmp_path / "scans").mkdir()
+    values = noise(2, *SHAPE, 40)
+    for subject, scan in enumerate(values):
+        nifti(folder / f"sub-{subject}_task-rest_bold.nii.gz", scan, tr=2)
+    atlas, out = nifti(tmp_path / "atlas.nii", LABELS), tmp_path / "out"
+    assert cli("connectomes", folder, "--regions", atlas, "--denoise", "none", "--out", out)[0] == 0
+    made = neurolocus.read(out)
+    r = np.corrcoef(plain_means(values[1].reshape(-1, 40).T, LABELS.ravel(), [2, 5, 9]).T)
+    assert_allclose(np.tanh(made.matrix(1)) + np.eye(3), r, atol=1e-4)
+    assert made.regions.table["value"].tolist() == [2, 5, 9]
 
 
 def test_real_glasser_on_real_cifti(real_data):
