@@ -100,6 +100,18 @@ def test_the_first_row_is_filled_and_a_later_gap_is_named(tmp_path, confounds):
         read.column("csf_derivative1")
 
 
+def test_a_spreadsheet_error_is_named_and_not_skipped_as_a_comment(tmp_path, confounds):
+    confounds = confounds.astype({"trans_x": object})
+    confounds.loc[3, "trans_x"] = "#DIV/0!"
+    with pytest.raises(InputError, match="'#DIV/0!' in column 'trans_x', row 4"):
+        read_confounds(write_tsv(confounds, tmp_path / CONFOUNDS)).column("trans_x")
+
+
+def test_a_fault_in_an_unused_column_of_events_stops_nothing(tmp_path):
+    path = write(tmp_path / "e.tsv", "onset\tduration\tcue\tcue\n1\t2\tup\tdown\n")
+    assert read_events(path).values.tolist() == [[1, 2, "task"]]
+
+
 def test_the_first_fmripreps_names_are_translated(tmp_path):
     names = ["WhiteMatter", "GlobalSignal", "FramewiseDisplacement", "aCompCor00", "Cosine00"]
     names += ["NonSteadyStateOutlier00", "X", "Y", "Z", "RotX", "RotY", "RotZ"]
@@ -153,7 +165,7 @@ def test_conditions_come_from_a_column_or_from_which_column_is_filled(tmp_path):
     assert read_events(path, ["rating"])["condition"].dropna().tolist() == ["90"]
     with pytest.raises(InputError, match="no column 'kind'"):
         read_events(path, ["kind"])
-    with pytest.raises(InputError, match="must hold seconds.*'0:05'"):
+    with pytest.raises(InputError, match=r"must hold seconds.*'0:05'"):
         read_events(write(path, "onset\tduration\n1\t1\n0:05\t1\n"))
 
 

@@ -32,15 +32,16 @@ def connectomes_of(scans: Scans, compute: Compute) -> Connectomes:
             images = np.array([bool(_IMAGE.search(str(path))) for path in table["path"]])
             if count := np.sum(images & ~denoised):
                 scans = scans.noting(
-                    f"{count} scans were not denoised here: no confounds were found beside them. "
+                    f"{count} scans were not denoised: no confounds were found beside them. "
                     "If they need it, run 'neurolocus connectomes' first."
                 )
     return as_connectomes(scans, compute)
 
 
 def _with_default_denoising(series: TimeSeries, compute: Compute) -> Connectomes:
+    from neurolocus.methods.connectomes.assembling import assemble
     from neurolocus.methods.connectomes.planning import denoising_notes, make_plans
-    from neurolocus.methods.connectomes.streaming import assemble, stream
+    from neurolocus.methods.connectomes.streaming import stream
     from neurolocus.prepare.recipes import Recipe
 
     try:

@@ -30,7 +30,7 @@ def per_scan(
         axes.set(ylabel=label, ylim=(0, 1.1 * np.nanmax(values) or 1))
     shown = list(places)[:: -(-len(places) // _MOST_LABELS)]
     names = [shorten(name, 12) for name in shown]
-    upright = sum(map(len, names)) + len(names) > 110
+    upright = sum(map(len, names)) + len(names) > 100
     rows[-1].set_xticks([places[name] for name in shown], names, rotation=90 * upright)
     rows[-1].set(xlabel="Subject", xlim=(-0.7, len(places) - 0.3))
     figure.align_ylabels()

@@ -33,6 +33,7 @@ _MASKS = {
 def confound_signals(denoising: Denoising, confounds: Confounds) -> Groups:
     """The regressors from the confounds file: all but the global signal and the drifts."""
     groups: Groups = {}
+    own: Groups = {}
     for asked in denoising.signals:
         for word in _standard(confounds) if asked == "standard" else [asked]:
             if word in _EXPANDED:
@@ -41,7 +42,9 @@ def confound_signals(denoising: Denoising, confounds: Confounds) -> Groups:
             elif word in _MASKS:
                 groups |= _compcor(confounds, word, denoising.components)
             elif word != "global":
-                groups[f"the confounds '{word}'"] = _columns(confounds, _matching(confounds, word))
+                own[word] = _columns(confounds, _matching(confounds, word))
+    if own:
+        groups[f"the confounds {listing(own)}"] = np.hstack(list(own.values()))
     return groups
 
 
@@ -86,7 +89,8 @@ def _compcor(confounds: Confounds, word: str, count: int) -> Groups:
         raise InputError(
             f"Removing '{word}' needs aCompCor components of the masks {listing(absent)}, but "
             f"{confounds.source} has them for {listing(confounds.compcor)}. fMRIPrep names the "
-            "masks in the JSON file beside it. Restore that file, or use --denoise standard."
+            "masks in the JSON file beside it; an HCP run needs its volume and the subject's "
+            "ROIs/wmparc.2.nii.gz. Restore those, or use --denoise standard."
         )
     names = [name for mask in masks for name in confounds.compcor[mask][:count]]
     return {f"up to {count} aCompCor components {text}": _columns(confounds, names)}
@@ -114,12 +118,11 @@ def drifts(
     cosines = np.empty((len(steady), 0))
     if denoising.high_pass and tr:
         cosines = _cosines(denoising.high_pass, steady, tr)
-        text = f"cosines below {denoising.high_pass:g} Hz (a high-pass filter)"
+        text = f"frequencies below {denoising.high_pass:g} Hz (as discrete cosines)"
     own = [name for name in confounds.table if name.startswith("cosine")] if confounds else []
     # fMRIPrep filters before it computes CompCor, so the components miss the slow noise.
-    has_compcor = bool({"standard", *_MASKS} & set(denoising.signals))
-    if confounds and has_compcor and len(own) > cosines.shape[1]:
-        cosines, text = _columns(confounds, own), "fMRIPrep's cosines (a high-pass filter)"
+    if confounds and denoising.uses_compcor and len(own) > cosines.shape[1]:
+        cosines, text = _columns(confounds, own), "slow drifts (as fMRIPrep's cosines)"
     elif denoising.high_pass and not tr:
         raise unknown_tr("The high-pass filter")
     return groups | ({text: cosines} if cosines.size else {})

@@ -36,6 +36,14 @@ class Denoising:
     def needs_confounds(self) -> bool:
         return bool(self.scrub_fd or set(self.signals) - {"global"})
 
+    @property
+    def uses_compcor(self) -> bool:
+        return any(word.startswith(("standard", "compcor")) for word in self.signals)
+
+    @property
+    def uses_tissue(self) -> bool:
+        return any(word.startswith("tissue") for word in self.signals)
+
 
 @dataclass(frozen=True, kw_only=True)
 class TaskModel:

@@ -6,7 +6,6 @@ time of the first volume.
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammainc
 
 from neurolocus.prepare.nuisance import Groups
 from neurolocus.prepare.recipes import TaskModel
@@ -17,6 +16,8 @@ _ON_TIME = 0.05
 
 def _step_response(time: np.ndarray) -> np.ndarray:
     """The integral of SPM's canonical HRF, a gamma density of shape 6 less a sixth of shape 16."""
+    from scipy.special import gammainc
+
     time = np.clip(time, 0, _HRF_SECONDS)
     return 1.2 * (gammainc(6, time) - gammainc(16, time) / 6)
 

@@ -67,7 +67,7 @@ def is_raw(table: pd.DataFrame) -> np.ndarray:
 
 
 def _paths(column: pd.Series) -> list[Path | None]:
-    return [Path(cell) if isinstance(cell, str | Path) else None for cell in column]
+    return [Path(cell).absolute() if isinstance(cell, str | Path) else None for cell in column]
 
 
 def _filled(

@@ -75,10 +75,15 @@ def _as_written(path: Path, only: str | None = None) -> pd.DataFrame | None:
     if not {FD, *MOTION} <= set(names) or len(set(names)) < len(names):
         return None
     try:
-        table = pd.read_csv(path, sep="\t", dtype=float, usecols=[only] if only else None)
-    except ValueError:
+        lines = path.read_bytes().strip().split(b"\n")[1:]
+        if only:
+            at = names.index(only)
+            lines = [line.split(b"\t", at + 1)[at] for line in lines]
+        lines = [line.replace(b"n/a", b"nan") for line in lines]
+        values = np.loadtxt(lines, delimiter="\t", comments=None, ndmin=2) if any(lines) else None
+        return pd.DataFrame(values, columns=[only] if only else names, dtype=float)
+    except (ValueError, IndexError):
         return None
-    return table.dropna(how="all") if isinstance(table.index, pd.RangeIndex) else None
 
 
 def _table(path: Path) -> pd.DataFrame:

@@ -26,7 +26,19 @@ def read_events(path: Path, trial_type: Sequence[str] = ()) -> pd.DataFrame:
     several are named, it is the name of the one that has a value. An onset or a condition may be
     missing; a missing duration is 0.
     """
-    table = _hcp_events(path) if path.is_dir() else read_table(path)
+    wanted = {_plain(name) for name in ("onset", "duration", *(trial_type or ["trial_type"]))}
+    seen: list[str] = []
+
+    def needed(name: str) -> bool:
+        seen.append(name)
+        return _plain(name) in wanted
+
+    table = _hcp_events(path) if path.is_dir() else read_table(path, only=needed)
+    columns = {_plain(name): table[name] for name in table}
+    if absent := [n for n in ("onset", "duration", *trial_type) if _plain(n) not in columns]:
+        held = listing(dict.fromkeys(seen or table), 20)
+        raise InputError(f"{path} has no column {listing(absent)}. It has {held}.")
+    table = pd.DataFrame(columns)
     onset, duration = _seconds(table, "onset", path), _seconds(table, "duration", path)
     if (duration < 0).any():
         raise InputError(f"{path} has a negative duration, {duration.min():g}. Mend the file.")
@@ -40,20 +52,12 @@ def read_events(path: Path, trial_type: Sequence[str] = ()) -> pd.DataFrame:
     return events.sort_values("onset", kind="stable", ignore_index=True)
 
 
-def _find(table: pd.DataFrame, name: str) -> str | None:
-    spellings = {canonical(column).replace(" ", "_"): column for column in table}
-    return name if name in table else spellings.get(canonical(name).replace(" ", "_"))
-
-
-def _column(table: pd.DataFrame, name: str, path: Path) -> pd.Series:
-    found = _find(table, name)
-    if found is None:
-        raise InputError(f"{path} has no column '{name}'. It has {listing(table.columns, 20)}.")
-    return table[found]
+def _plain(name: str) -> str:
+    return canonical(name).replace(" ", "_")
 
 
 def _seconds(table: pd.DataFrame, name: str, path: Path) -> pd.Series:
-    cells = _column(table, name, path)
+    cells = table[name]
     values = pd.to_numeric(cells, errors="coerce").astype(float)
     if (wrong := cells.notna() & ~np.isfinite(values)).any():
         raise InputError(
@@ -64,13 +68,12 @@ def _seconds(table: pd.DataFrame, name: str, path: Path) -> pd.Series:
 
 def _conditions(table: pd.DataFrame, columns: Sequence[str], path: Path) -> pd.Series:
     if len(columns) == 1:
-        return as_text(_column(table, columns[0], path))
+        return as_text(table[_plain(columns[0])])
     if not columns:
-        found = _find(table, "trial_type")
-        if found and table[found].notna().any():
-            return as_text(table[found])
+        if "trial_type" in table and table["trial_type"].notna().any():
+            return as_text(table["trial_type"])
         return pd.Series(ONE_CONDITION, index=table.index, dtype="str")
-    filled = pd.DataFrame({name: _column(table, name, path).notna() for name in columns})
+    filled = pd.DataFrame({name: table[_plain(name)].notna() for name in columns})
     if (filled.sum(axis=1) > 1).any():
         raise InputError(
             f"In {path}, an event has a value in more than one of {listing(columns)}, so its "

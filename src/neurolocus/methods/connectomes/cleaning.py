@@ -8,6 +8,7 @@ import pandas as pd
 from neurolocus.data.confounds import CENSORED, FD, GLOBAL, Confounds
 from neurolocus.errors import InputError
 from neurolocus.io.sidecars.confounds import read_confounds
+from neurolocus.io.sidecars.tissue import with_tissue
 from neurolocus.methods.connectomes.planning import Plan
 from neurolocus.prepare import nuisance
 from neurolocus.prepare.connectivity import has_signal
@@ -46,9 +47,10 @@ def fit_scan(plan: Plan, global_signal: np.ndarray | None = None) -> Fit:
     series, signal, confounds = _aligned(plan, series, signal, confounds)
     steady, dropped = _usable(plan, series, confounds)
     if _needs_global(plan):
+        name = "the global signal" + " (as the mean of the regions)" * (signal is None)
         signal = _global_signal(series, signal, steady)
         if "global" in plan.denoising.signals:
-            groups["the global signal"] = signal
+            groups[name] = signal
     groups |= nuisance.drifts(plan.denoising, confounds, steady, plan.tr)
     outliers, scrubbing = _outliers(plan, confounds, signal, steady)
     events = _events_within(plan, len(series))
@@ -81,11 +83,15 @@ def _confounds(plan: Plan) -> Confounds | None:
             )
         return None
     try:
-        return read_confounds(plan.confounds)
+        confounds = read_confounds(plan.confounds)
     except InputError:
-        if plan.denoising.needs_confounds or (plan.earlier and plan.timing):
+        if plan.needs_confounds:
             raise
         return None
+    lacks_tissue = plan.denoising.uses_tissue and not confounds.has("white_matter", "csf")
+    if plan.denoising.uses_compcor or lacks_tissue:
+        return with_tissue(confounds, plan.confounds, plan.denoising.components)
+    return confounds
 
 
 def _load(
@@ -118,7 +124,7 @@ def _aligned(
     if rows == len(series) - 1 and list(confounds.table) == [FD]:
         padded = confounds.table.reindex(range(-1, rows)).reset_index(drop=True)
         return series, signal, Confounds(confounds.source, padded)
-    if not (plan.denoising.needs_confounds or (plan.earlier and plan.timing)):
+    if not plan.needs_confounds:
         return series, signal if signal is None or len(signal) == len(series) else None, None
     raise InputError(
         f"It has {len(series)} volumes, but {confounds.source} has {rows} rows. "

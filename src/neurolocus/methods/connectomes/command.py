@@ -1,24 +1,27 @@
 """``neurolocus.connectomes``."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal, Unpack
 
-import numpy as np
-import pandas as pd
-
 from neurolocus.data import Connectomes, Provenance, Regions, TimeSeries
 from neurolocus.errors import InputError, listing, require_at_least, require_choice
+from neurolocus.io.discovery.names import holds_of
 from neurolocus.io.reading import Source
+from neurolocus.io.sidecars.finding import sidecar_kind
+from neurolocus.methods.connectomes.assembling import (
+    assemble,
+    free_name,
+    unusable_table,
+    with_unusable_listed,
+)
 from neurolocus.methods.connectomes.events import AUTO, EventOptions, events_files, study_timings
 from neurolocus.methods.connectomes.planning import FEWEST_DOF, Plan, denoising_notes, make_plans
 from neurolocus.methods.connectomes.result import ConnectomesResult
 from neurolocus.methods.connectomes.saving import cleaned_series, unparcellated
-from neurolocus.methods.connectomes.streaming import assemble, free_name, stream
+from neurolocus.methods.connectomes.streaming import stream
 from neurolocus.methods.inputs import Options, begin
-from neurolocus.prepare.missing import find_faults, resolve_missing
 from neurolocus.prepare.recipes import Recipe, Regression, Weighting
 
 
@@ -108,6 +111,8 @@ def connectomes(
         conditions=_words(conditions),
         onset_offset=onset_offset,
     )
+    if not options.get("holds") and _has_series_files(data):
+        options["holds"] = "series"  # XCP-D writes matrices beside them.
     read, compute = begin(data, options)
     scans = _as_series(read, tr, save_series)
     regional = isinstance(scans.space, Regions)
@@ -121,7 +126,9 @@ def connectomes(
     study = stream(scans, plans, compute, keep=bool(save_series) and not vertices)
     notes = [*denoising_notes(study.runs, recipe), *_event_notes(scans, plans, timing)]
     study = replace(study, log=study.log.plus(notes=notes))
-    made, unusable = _settled(assemble(scans, study)) if regional else (None, _unusable({}))
+    made, unusable = None, unusable_table({})
+    if regional:
+        made, unusable = with_unusable_listed(assemble(scans, study))
     by_condition = regional and recipe.task.by_condition and timed
     return ConnectomesResult(
         settings={
@@ -129,6 +136,7 @@ def connectomes(
             **_nuisance_settings(plans),
             **asdict(timing),
             **asdict(recipe.task),
+            "standardise": recipe.standardises,
             "tr": tr,
             "min_dof": min_dof,
             "save_series": save_series,
@@ -145,6 +153,11 @@ def connectomes(
 
 def _words(value: str | Sequence[str] | None) -> list[str]:
     return [value] if isinstance(value, str) else [str(word) for word in value or ()]
+
+
+def _has_series_files(data: Source) -> bool:
+    files = Path(data).rglob("*") if isinstance(data, str | Path) else ()
+    return any(holds_of(file) == "series" and not sidecar_kind(file.name) for file in files)
 
 
 def _as_series(scans: object, tr: float | None, save_series: str | None) -> TimeSeries:
@@ -169,37 +182,10 @@ def _event_notes(scans: TimeSeries, plans: list[Plan], options: EventOptions) ->
     if all(untimed):
         found = sum(map(bool, events_files(scans.table, AUTO))) if options.events is None else 0
         note = (
-            f"{found} scans have events, which were not used: their connectomes span the whole "
-            "scan and include the responses to the task. --events auto uses them."
+            f"{found} scans have events, which were not used: each scan was taken whole, with "
+            "its responses to the task. connectomes --events auto uses them."
         )
         return [note] if found else []
     names = [plan.name for plan, whole in zip(plans, untimed, strict=True) if whole]
     note = f"{len(names)} scans have no events, so no task was removed: {listing(names, 3)}."
     return [note] if names else []
-
-
-def _settled(made: Connectomes) -> tuple[Connectomes, pd.DataFrame]:
-    """List the unusable regions. They stay, as NaN, unless ``--missing`` says what to do."""
-    scans: dict[tuple[int, str, str], list[str]] = defaultdict(list)
-    for name, faults in zip(made.names, find_faults(made), strict=True):
-        for position, reason in faults.items():
-            region = made.regions.take(np.array([position]))
-            scans[region.numbers[0], region.names[0], reason].append(name)
-    unusable = _unusable(scans)
-    if made.missing:
-        return resolve_missing(made), unusable
-    if scans:
-        for edges in made.values:
-            edges[np.isinf(edges)] = np.nan
-        made = made.noting(
-            f"{unusable['region'].nunique()} regions have no usable signal in some scans "
-            f"({listing(unusable['name'].unique(), 4)}). Their edges are NaN there, for a later "
-            "analysis to settle with --missing."
-        )
-    return made, unusable
-
-
-def _unusable(scans: dict[tuple[int, str, str], list[str]]) -> pd.DataFrame:
-    rows = [(*key, len(names), listing(names, 3)) for key, names in sorted(scans.items())]
-    types = {"region": int, "name": "str", "reason": "str", "connectomes": int, "scans": "str"}
-    return pd.DataFrame(rows, columns=list(types)).astype(types)

@@ -50,13 +50,18 @@ def events_files(table: pd.DataFrame, source: str | Path | None) -> list[Path | 
         shared = [None if rest else root for rest in _at_rest(table)]
     else:
         finder = Finder()
-        paths = map(_path, table.get("source", table.get("path", [None] * len(table))))
-        shared = [path and finder.events(path, root) for path in paths]
+        shared = [path and finder.events(path, root) for path in _origins(table)]
     return [own or other for own, other in zip(files, shared, strict=True)]
 
 
 def _path(cell: object) -> Path | None:
     return Path(cell) if isinstance(cell, str | Path) else None
+
+
+def _origins(table: pd.DataFrame) -> list[Path | None]:
+    """Each scan's file; for series that a command saved, the file that they were made from."""
+    sources, paths = (map(_path, table.get(c, [None] * len(table))) for c in ("source", "path"))
+    return [s if s and s.is_absolute() else path for s, path in zip(sources, paths, strict=True)]
 
 
 def _tasks(table: pd.DataFrame) -> pd.Series:
@@ -111,7 +116,7 @@ def _refuse_unused(table: pd.DataFrame, options: EventOptions) -> None:
 
 class _Reader:
     def __init__(self, table: pd.DataFrame, options: EventOptions) -> None:
-        self._table, self._options, self._finder = table, options, Finder()
+        self._origins, self._options, self._finder = _origins(table), options, Finder()
         self._read = functools.cache(lambda file: read_events(file, options.trial_type))
         self._offsets = _offsets(table, options.onset_offset)
         self._starts = _offsets(table, "start_time" if "start_time" in table else np.nan)
@@ -137,8 +142,7 @@ class _Reader:
         """The time of the first volume, which slice-time correction moves."""
         if not np.isnan(self._starts[scan]):
             return self._starts[scan]
-        row = self._table.iloc[scan]
-        path = _path(row.get("source", row.get("path")))
+        path = self._origins[scan]
         files = [(file, read_json(file)) for file in self._finder.json(path)] if path else []
         return seconds(files, "StartTime") or 0
 

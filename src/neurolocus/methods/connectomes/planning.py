@@ -35,6 +35,11 @@ class Plan:
     min_dof: float
     fault: InputError | None
 
+    @property
+    def needs_confounds(self) -> bool:
+        """Besides denoising, they place the events of a series whose outliers were cut out."""
+        return self.denoising.needs_confounds or bool(self.earlier and self.timing)
+
 
 def make_plans(
     series: TimeSeries,
@@ -98,6 +103,10 @@ def denoising_notes(runs: pd.DataFrame, recipe: Recipe) -> list[str]:
         )
     untouched = (runs["denoising"].isna() & runs["denoised_before"].isna()).sum()
     if untouched and "none" not in recipe.words:
-        why = "no confounds were found beside them" if recipe.is_automatic else "no step says so"
-        notes.append(f"{untouched} scans were not denoised here: {why}. See --denoise.")
+        why = (
+            "no confounds to remove were found"
+            if recipe.is_automatic
+            else "the recipe has no nuisance step"
+        )
+        notes.append(f"{untouched} scans were not denoised: {why}. See connectomes --denoise.")
     return notes

@@ -1,9 +1,11 @@
 """Taking the scans through their plans, one at a time on each worker."""
 
 import functools
+import shutil
 import tempfile
+import weakref
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,11 @@ import numpy as np
 import pandas as pd
 
 from neurolocus.compute import Compute
-from neurolocus.data import Connectomes, Dropped, Log, Regions, TimeSeries
-from neurolocus.data.columns import as_text
+from neurolocus.data import Dropped, Log, Regions, TimeSeries
 from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError, listing
 from neurolocus.methods.connectomes.cleaning import Fit, fit_scan
-from neurolocus.methods.connectomes.correlating import Part, correlate
+from neurolocus.methods.connectomes.correlating import correlate
 from neurolocus.methods.connectomes.planning import Plan
 
 
@@ -26,7 +27,8 @@ class Done:
 
     scan: int
     summary: dict[str, Any]
-    parts: list[Part]
+    labels: list[dict[str, str]]
+    measures: list[dict[str, Any]]
     dropped: list[Dropped]
     global_signal: np.ndarray | None
     load_cleaned: Callable[[], np.ndarray] | None
@@ -34,34 +36,34 @@ class Done:
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """The finished scans, a row about each, and the log with those that failed."""
+    """The finished scans, their connectomes end to end, a row about each, and the log."""
 
     done: list[Done]
+    edges: np.ndarray
     runs: pd.DataFrame
     log: Log
 
 
-@dataclass(frozen=True)
 class _Shelf:
     """Cleaned series wait on disk until they are saved. The folder goes when its loaders do."""
 
-    folder: tempfile.TemporaryDirectory[str] = field(
-        default_factory=lambda: tempfile.TemporaryDirectory(prefix="neurolocus-")
-    )
+    def __init__(self) -> None:
+        self._folder = Path(tempfile.mkdtemp(prefix="neurolocus-"))
+        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
 
     def put(self, scan: int, series: np.ndarray) -> Callable[[], np.ndarray]:
-        np.save(Path(self.folder.name, f"{scan}.npy"), series)
+        np.save(self._folder / f"{scan}.npy", series)
         return functools.partial(self.get, scan)
 
     def get(self, scan: int) -> np.ndarray:
-        return np.load(Path(self.folder.name, f"{scan}.npy"))
+        return np.load(self._folder / f"{scan}.npy")
 
 
 def stream(series: TimeSeries, plans: list[Plan], compute: Compute, *, keep: bool = False) -> Study:
     """Clean and correlate every scan, and ``keep`` the regional series if asked."""
     regional, shelf = isinstance(series.space, Regions), _Shelf() if keep else None
 
-    def one(scan: int) -> Done | str:
+    def one(scan: int) -> tuple[Done, list[np.ndarray]] | str:
         try:
             plan = plans[scan]
             fit = fit_scan(plan)
@@ -69,23 +71,31 @@ def stream(series: TimeSeries, plans: list[Plan], compute: Compute, *, keep: boo
             parts, dropped = ([], []) if cleaned is None else correlate(plan, fit, cleaned)
         except (InputError, OSError, EOFError) as error:
             return str(error)
-        return Done(
+        done = Done(
             scan=scan,
             summary=_summary(plan, fit),
-            parts=parts,
+            labels=[part.labels for part in parts],
+            measures=[part.measures for part in parts],
             dropped=[*_left_out(plan, fit), *dropped],
             global_signal=fit.global_signal,
             load_cleaned=shelf.put(scan, cleaned) if shelf and cleaned is not None else None,
         )
+        return done, [part.edges for part in parts]
 
-    label = "Cleaning and correlating" if regional else "Fitting"
-    outcomes = list(compute.map(one, range(len(plans)), label=label))
-    done = [each for each in outcomes if isinstance(each, Done)]
-    failed = {p.name: why for p, why in zip(plans, outcomes, strict=True) if isinstance(why, str)}
+    # How many connectomes there will be is not known yet, and a bytearray grows without a copy.
+    done, failed, edges = [], {}, bytearray()
+    outcomes = compute.map(one, range(len(plans)), label="Cleaning" if regional else "Fitting")
+    for outcome, plan in zip(outcomes, plans, strict=True):
+        if isinstance(outcome, str):
+            failed[plan.name] = outcome
+        else:
+            done.append(outcome[0])
+            edges += b"".join(each.data for each in outcome[1])
     if not done:
         first = next(iter(failed))
         raise InputError(f"No scan could be used. {first}: {failed[first]}")
-    return Study(done, _runs(series, plans, done), _log(series.log, plans, done, failed))
+    log = _log(series.log, plans, done, failed)
+    return Study(done, np.frombuffer(edges, np.float32), _runs(series, plans, done), log)
 
 
 def _cleaned(plan: Plan, fit: Fit) -> np.ndarray:
@@ -147,33 +157,3 @@ def _log(log: Log, plans: list[Plan], done: list[Done], failed: dict[str, str]) 
     for source in (plan.timing.file for plan in used if plan.timing):
         files += sorted(source.glob("*.txt")) if source.is_dir() else [source]
     return log.plus(dropped=dropped, notes=notes, files=files)
-
-
-def free_name(name: str, table: pd.DataFrame) -> str:
-    """What to call a column of ours, so that the user's own of that name stays as it is."""
-    other = {"condition": "trial_type"}.get(name, f"{name}_of_scan")
-    return name if name not in table else other
-
-
-def assemble(series: TimeSeries, study: Study) -> Connectomes:
-    """One row per connectome, with the columns of its scan."""
-    rows = [each.scan for each in study.done for _ in each.parts]
-    parts = [part for each in study.done for part in each.parts]
-    table = series.table.iloc[rows].reset_index(drop=True)
-    labels = pd.DataFrame([part.labels for part in parts], dtype="str")
-    if "condition" in labels:
-        # A scan without events is in one condition throughout.
-        task = as_text(table["task"]).fillna("rest") if "task" in table else "rest"
-        labels["condition"] = labels["condition"].fillna(task)
-    measures = pd.DataFrame([part.measures for part in parts])
-    if "mean_fd" in measures and "mean_fd" in table:
-        measures["mean_fd"] = measures["mean_fd"].fillna(table["mean_fd"])
-    labels = labels.rename(columns=lambda name: free_name(name, table))
-    return Connectomes(
-        table=table.assign(**labels, **measures),
-        space=series.space,
-        log=study.log,
-        missing=series.missing,
-        values=np.stack([part.edges for part in parts]),
-        scale="z",
-    )

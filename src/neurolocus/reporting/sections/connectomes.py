@@ -159,6 +159,8 @@ def _cleaning(result: ConnectomesResult) -> list[str]:
         sentences.append("All regressors were fitted together, on the volumes that were kept.")
     else:
         sentences.append("No signals were regressed out in this step.")
+    if result.series is not None and result.settings["standardise"]:
+        sentences.append("The cleaned series were z-scored.")
     return [
         *sentences,
         f"Scans kept {runs['volumes_left'].sum() / runs['volumes'].sum():.1%} of their volumes "
@@ -184,6 +186,8 @@ def _correlation(result: ConnectomesResult) -> list[str]:
     if result.runs["events"].any() and settings["weighting"] == "blocks":
         delay = f", delayed by {settings['block_delay']:g} s" if settings["block_delay"] else ""
         sentences.append(f"For {scope}, only the volumes within blocks were used{delay}.")
+    if settings["conditions"] and settings["weighting"] != "none":
+        sentences.append(f"The conditions used were {', '.join(settings['conditions'])}.")
     if settings["segment"] and not result.runs["events"].all():
         sentences.append(
             f"Scans without events were cut into segments of {settings['segment']} volumes."
