@@ -112,8 +112,17 @@ def test_no_scan_is_lost_for_its_suffix_or_format(tmp_path):
     np.save(tmp_path / "sub-1_timeseries.npy", SERIES[0])
     np.savetxt(tmp_path / "sub-2.txt", SERIES[1])
     np.save(at(tmp_path, "sub-10/ts.npy"), SERIES[2])
-    np.savetxt(tmp_path / "sub-1_notes.txt", [1, 2])
-    assert list(read(tmp_path).table["subject"]) == ["1", "2", "10"]
+    for name in ("sub-1_notes.txt", "sub-2/anat/sub-2_seg-A_morph.tsv", "sub-3_notes.txt"):
+        np.savetxt(at(tmp_path, name), [1, 2])
+    scans = read(tmp_path)
+    assert list(scans.table["subject"]) == ["1", "2", "10"]
+    assert [entry.name for entry in scans.log.dropped] == ["subject 3"]
+
+
+def test_labels_in_names_that_differ_in_case_are_one(tmp_path):
+    for subject, task in enumerate(["rest", "Rest", "rest"]):
+        np.save(tmp_path / f"sub-{subject}_task-{task}_timeseries.npy", SERIES[subject])
+    assert set(read(tmp_path).table["task"]) == {"rest"}
 
 
 def test_xcpd_volumes_that_were_interpolated_are_blank(tmp_path):

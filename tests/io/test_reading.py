@@ -302,8 +302,10 @@ def test_maps_as_a_table_of_parcels_or_a_vector_each(tmp_path):
     scans = read(table.assign(score=1.5), regions=pd.DataFrame({"name": NAMES[::-1]}))
     np.testing.assert_allclose(scans.values, values[:, ::-1], rtol=1e-6)
     assert list(scans.table) == ["subject", "task", "age", "score"]
-    with pytest.raises(InputError, match=r"'area_l' .* has 'oops'"):
-        read(table.assign(area_l=["1", "2", "3", "oops"]))
+    with pytest.raises(InputError, match=r"'area_a' .* has 'oops'"):
+        read(table.assign(area_a=["1", "2", "3", "oops"]))
+    with pytest.raises(InputError, match="row 'Total'"):
+        read(table.assign(subject=["1", "2", "3", "Total"]))
     with pytest.raises(InputError, match="no column 'path'"):
         read(TABLE.assign(score=1.5))
 

@@ -38,6 +38,8 @@ SAVED = {
     "ID": CLEAN.replace("subject", " ID").encode(),
     "case": CLEAN.replace("subject", "Subject ID").replace("10,patient", "10,Patient ").encode(),
     "minus sign": CLEAN.replace("-", "−").encode(),
+    "separate accents": CLEAN.replace("ô", "o\u0302").encode(),
+    "spreadsheet error": CLEAN.replace("n/a", "#DIV/0!").encode(),
     "dash for a gap": CLEAN.replace("n/a", "-").encode(),
     "header again": CLEAN.replace("10,", "subject,group,score\n10,").encode(),
 }
@@ -56,7 +58,9 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(tmp_path, form):
 def test_a_workbook_reads_like_the_clean_table(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "table.xlsx") as book:
         pd.DataFrame({"About": ["Collected in spring"]}).to_excel(book, sheet_name="A", index=False)
-        EXPECTED.to_excel(book, sheet_name="B", index=False, startrow=2, startcol=1)
+        EXPECTED.to_excel(
+            book, sheet_name="B", index=False, na_rep="#DIV/0!", startrow=2, startcol=1
+        )
     pd.testing.assert_frame_equal(read_keyed(path), EXPECTED)
     with pd.ExcelWriter(path, mode="a") as book:
         EXPECTED.to_excel(book, sheet_name="C")
@@ -155,6 +159,11 @@ def test_the_unmatched_are_listed_on_both_sides():
     assert "match no scan: 'subject 9'" in notes[1]
     with pytest.raises(InputError, match=r"scans have 'subject 1'.*table has 'subject x'"):
         joined(["1"], {"subject": ["x"], "age": [20]})
+
+
+def test_a_word_among_numbers_is_pointed_out():
+    notes = joined(["1", "2", "3"], {"subject": [1, 2, 3], "age": ["20", "30", "about 40"]})[1]
+    assert "'age' of The table has 'about 40'" in notes[0]
 
 
 def test_rows_join_by_every_shared_key_and_must_not_conflict():

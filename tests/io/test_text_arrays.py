@@ -27,6 +27,7 @@ NAMED = {
     "blank lines": CSV.replace("\n", "\n\n"),
     "last delimiter": CSV.replace("\n", ",\n"),
     "stray spaces": CSV.replace(",", " , "),
+    "row of units": CSV.replace("\n", "\n" + "a.u.," * 5 + "a.u.\n", 1),
     "commented header": "# " + CSV,
     "minus signs": CSV.replace("-", "−"),
 }
@@ -69,6 +70,7 @@ def test_a_header_of_numbers_is_not_a_volume(tmp_path, labels, index):
 
 def test_a_first_row_of_zeros_or_of_counts_is_data(tmp_path):
     assert opened(tmp_path, "0,0,0,0,0,0\n" + BARE).shape == (13, 6)
+    assert opened(tmp_path, ",7,3\n0,0,9\n0,0,0\n").shape == (3, 3)
     assert opened(tmp_path, "0 7 3\n0 0 9\n0 0 0\n").load().tolist()[0] == [0, 7, 3]
 
 
@@ -90,6 +92,7 @@ def test_the_rows_of_a_matrix_follow_its_columns(tmp_path):
     [
         (lambda row: row.replace(",", ",oops", 1), "Line 9 .* 'oops.*' in column 2"),
         (lambda row: row.rpartition(",")[0], "Line 9 .* 5 values, not 6"),
+        (lambda row: "#DIV/0!," + row.partition(",")[2], "Line 9 .* '#DIV/0!' in column 1"),
         (lambda row: row + ",1.0", "Line 9 .* 7 values, not 6"),
     ],
 )

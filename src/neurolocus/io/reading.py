@@ -144,8 +144,8 @@ def _from_table(source: Path | pd.DataFrame, request: Request) -> Scans:
 
 
 def _from_memory(arrays: np.ndarray | Sequence[np.ndarray], request: Request) -> Scans:
-    if not len(arrays):
-        raise InputError("The array holds no scans.")
+    if (isinstance(arrays, np.ndarray) and arrays.ndim < 2) or not len(arrays):
+        raise InputError("The array holds no scans: they must lie along its first axis.")
     members = [Stored.of(np.asarray(array), f"Scan {n}") for n, array in enumerate(arrays, 1)]
     if len(members[0].shape) > 2:
         return read_stack(Stored.of(np.asarray(arrays), "The array"), request)

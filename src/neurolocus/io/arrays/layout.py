@@ -1,5 +1,6 @@
 """Where the numbers are in a delimited text file: below which header, after which columns."""
 
+import math
 import re
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,7 +13,8 @@ from neurolocus.io.tables.numbers import MISSING
 
 NOT_FINITE = (MISSING - {""}) | {"inf", "-inf", "+inf", "-nan", "infinity", "-infinity"}
 _INDEX = re.compile(r"(?i)|unnamed: 0|node|index|time|time.?points?|volume|frame|tr?|roi|region")
-_COMMENT = ("#", "%")
+# A spreadsheet's #DIV/0! or #N/A in the first column is a value, however bad, and no comment.
+_COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%)")
 _SAMPLE = 5
 
 
@@ -56,39 +58,25 @@ def _kind(cells: list[str]) -> str:
     return "values" if 2 * sum(map(_is_value, sample)) >= len(sample) else "words"
 
 
-def _whole(cells: list[str]) -> list[int] | None:
-    numbers = []
-    for cell in cells:
-        if (
-            not is_number(cell := cell.strip())
-            or (number := float(cell.replace(",", ".").replace("−", "-"))) % 1
-        ):
-            return None
-        numbers.append(int(number))
-    return numbers
+def _number(cell: str) -> float:
+    cell = cell.strip()
+    return float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else math.nan
 
 
-def _counts_up(numbers: list[int] | None) -> bool:
-    return bool(numbers) and any(
-        numbers == list(range(at, at + len(numbers or ()))) for at in (0, 1)
-    )
+def _counts_up(cells: list[str]) -> bool:
+    first = _number(cells[0])
+    return first in (0, 1) and all(_number(cell) == first + at for at, cell in enumerate(cells))
 
 
 def _is_numbered_header(first: list[str], others: list[list[str]]) -> bool:
     """Whether a first row of whole numbers labels the columns."""
-    if not others:
+    cells = _trimmed(first)[0 if _is_value(first[0]) else 1 :]
+    if not (others and cells and all(_number(cell) % 1 == 0 for cell in cells)):
         return False
-    if not _is_value(first[0]) and all(_is_value(row[0]) for row in others):
-        return _whole(_trimmed(first)[1:]) is not None
-    numbers = _whole(_trimmed(first)[0 if _is_value(first[0]) else 1 :])
-    if not numbers or len(set(numbers)) < len(numbers):
-        return False
-    fractions = any(
-        is_number(cell.strip()) and _whole([cell]) is None for row in others for cell in row
-    )
-    return (len(numbers) > 2 and fractions) or (
-        _counts_up(numbers) and (fractions or len(numbers) > 4)
-    )
+    fractions = any(_number(cell) % 1 > 0 for row in others for cell in row)
+    if _counts_up(cells):
+        return fractions or len(cells) >= _SAMPLE
+    return fractions and len(set(cells)) == len(cells) > 2
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -100,7 +88,7 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 def find_layout(lines: list[str], path: Path, *, labelled: bool = True) -> Layout:
     """``labelled`` is false for formats that have neither a header nor an index column."""
-    rows = [at for at, line in enumerate(lines) if line.lstrip(" ")[:1] not in ("", *_COMMENT)]
+    rows = [at for at, line in enumerate(lines) if line.lstrip(" ") and not _COMMENT.match(line)]
     filled = [at for at in rows if lines[at].lstrip(' \t;,"')]
     if not filled:
         raise InputError(f"{path} has no rows of numbers.")
@@ -150,7 +138,8 @@ def _header(
         cells = cells_of(lines[at], delimiter)
         kind, wide = _kind(cells), len(_trimmed(cells))
         if kind == "words" and (wide > width / 2 if delimiter != SPACES else -2 < wide - width < 1):
-            header, start = cells, at + 1
+            # A row of units below the names repeats itself more than they do.
+            header, start = max(cells, header or cells, key=lambda row: len(set(row))), at + 1
         elif kind == "values" and (header or wide > width / 2 or _is_value(cells[0])):
             others = [cells_of(lines[at], delimiter) for at in filled[place + 1 : place + 3]]
             if header is None and _is_numbered_header(cells, others):
@@ -161,7 +150,7 @@ def _header(
 
 def _commented_header(lines: list[str], delimiter: str, width: int) -> list[str] | None:
     """numpy.savetxt and some pipelines write the header as a comment."""
-    comments = [line.strip().lstrip("#% ") for line in lines if line.strip().startswith(_COMMENT)]
+    comments = [line.strip().lstrip("#% ") for line in lines if _COMMENT.match(line)]
     cells = cells_of(comments[-1], delimiter) if comments else []
     # Between spaces, names cannot be told from the words of a remark but by their digits.
     names = delimiter != SPACES or all(re.search(r"[\d_]", cell) for cell in cells)
@@ -175,7 +164,7 @@ def _index_columns(header: list[str] | None, sample: list[list[str]]) -> int:
         cells = [row[index].strip() for row in sample]
         words = all(cell and not _is_value(cell) for cell in cells)
         if header is None:
-            counter = index == 0 and len(cells) == _SAMPLE and _counts_up(_whole(cells))
+            counter = index == 0 and len(cells) == _SAMPLE and _counts_up(cells)
             if not (words or counter or not any(cells)):
                 break
         elif not (words or (index < len(header) and _is_index(header[index], cells))):
@@ -185,10 +174,10 @@ def _index_columns(header: list[str] | None, sample: list[list[str]]) -> int:
 
 
 def _is_index(name: str, cells: list[str]) -> bool:
-    if len(cells) == _SAMPLE and _counts_up(_whole(cells)):
+    if len(cells) == _SAMPLE and _counts_up(cells):
         return True
     # "T" or "TR" may also be a region's name, so the values must rise as times do.
     if name.strip().lower() in ("t", "tr"):
-        times = [float(cell.replace(",", ".")) for cell in cells if is_number(cell)]
-        return len({round(b - a, 3) for a, b in pairwise(times)}) == 1
+        steps = {round(b - a, 3) for a, b in pairwise(map(_number, cells))}
+        return len(steps) == 1 and steps.pop() > 0
     return _INDEX.fullmatch(name.strip()) is not None

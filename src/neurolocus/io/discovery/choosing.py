@@ -49,6 +49,13 @@ class _Files:
         self.log = self.log.plus(dropped=dropped, notes=[note] if note else [])
         self.table = self.table[mask]
 
+    def pass_over(self, mask: pd.Series, lacks: str) -> None:
+        """As ``keep``, but a file about a subject who has scans, and not a run, is no lost scan."""
+        of_a_run = (self.column("task") != "n/a") | (self.column("run") != "n/a")
+        subjects = self.column("subject")
+        self.table = self.table[mask | of_a_run | ~subjects.isin(subjects[mask])]
+        self.keep(mask[self.table.index], lacks)
+
 
 def choose_files(
     found: pd.DataFrame, conditions: Conditions, options: ReadOptions
@@ -89,11 +96,12 @@ def _chosen_by_options(files: _Files, options: ReadOptions) -> None:
 
 def _most_likely_scans(files: _Files) -> None:
     """Functional before structural, series and matrices before maps, regions before images."""
-    files.keep(files.column("datatype") == "func", "functional file")
+    functional = files.column("datatype") == "func"
+    files.pass_over(functional, "functional file")
     named = files.column("holds").isin(["series", "connectomes"])
     bare = (files.column("suffix") == "n/a") & (files.column("holds") == "other")
     if named.any():
-        files.keep(named | (bare & ~files.any_of(named)), "file named as a series or matrix")
+        files.pass_over(named | (bare & ~files.any_of(named)), "file named as a series or matrix")
     dense = files.column("format").isin(DENSE)
     if dense.any():
         form = files.column("format")[dense].iloc[0]

@@ -13,6 +13,7 @@ from neurolocus.io.discovery.names import entities_of
 from neurolocus.io.formats import DENSE
 from neurolocus.io.limits import MOST_SCANS, require_within
 from neurolocus.io.store.record import RECORD, is_result
+from neurolocus.io.tables.keys import as_labels
 
 _SKIPPED = {"sourcedata", "figures", "log", "logs", "code", "fmap", "__MACOSX"}
 _NOT_FUNCTIONAL = {"anat", "dwi"}
@@ -61,6 +62,7 @@ def find_files(folder: Path) -> pd.DataFrame:
     rows.sort(key=lambda row: [_natural(row.get(key, "")) for key in (*KEYS, "path")])
     files = pd.DataFrame(rows, dtype="str")
     keys = [key for key in KEYS if key in files]
+    files = files.assign(**{key: as_labels(files[key]) for key in keys})
     return files[[*keys, *files.columns.difference(keys, sort=False)]]
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -135,7 +136,7 @@ def _keys(names: Sequence[object]) -> list[Key]:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"^(x|0+)(?=\d)", "", re.sub(r"[\W_]+", "_", name).strip("_"))
+    return re.sub(r"^(x|0+)(?=\d)", "", re.sub(r"[\W_]+", "_", normalize("NFKC", name)).strip("_"))
 
 
 def _best_keys(names: Names, given: Regions) -> tuple[list[Key], int]:

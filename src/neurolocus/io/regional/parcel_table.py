@@ -8,11 +8,13 @@ import pandas as pd
 
 from neurolocus.data import Regions
 from neurolocus.data.columns import as_text, canonical
+from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError, listing
 from neurolocus.io.arrays import Stored
-from neurolocus.io.tables.cells import is_number
+from neurolocus.io.tables.numbers import stray_words
 
 _FEWEST_PARCELS = 10
+_SUMMARY = r"(?i)((grand )?total|sum|mean|average|median|sd|std):?"
 _ABOUT_SCANS = re.compile(
     r"age|sex|gender|group|diagnosis|condition|handedness|iq|e?t?icv|etiv|tr|volumes|mean_fd"
     r"|column \d+|cutoff"
@@ -34,7 +36,7 @@ def split_parcels(
 ) -> tuple[pd.DataFrame, list[Stored]]:
     """The columns about the scans, and each row's values on the parcels."""
     parcels = _parcels(table)
-    _refuse_stray_words(table, parcels, name)
+    _refuse_what_is_no_map(table, parcels, name)
     if regions is not None:
         known = {canonical(v) for c in regions.table for v in as_text(regions.table[c])}
         listed = [column for column in table.select_dtypes("number") if canonical(column) in known]
@@ -50,15 +52,19 @@ def split_parcels(
     return table.drop(columns=parcels), rows
 
 
-def _refuse_stray_words(table: pd.DataFrame, parcels: list[str], name: str) -> None:
-    """One mistyped cell turns a parcel into a column of text, which must not pass unseen."""
+def _refuse_what_is_no_map(table: pd.DataFrame, parcels: list[str], name: str) -> None:
+    """A mistyped cell would cost a parcel unseen, and a row of totals would pass for a subject."""
     if len(parcels) < 2:
         return
-    for column in table.loc[:, parcels[0] :].select_dtypes("str"):
-        words = table[column].dropna()
-        wrong = words[~words.map(is_number).astype(bool)]
-        if 0 < len(wrong) <= len(words) / 2:
-            raise InputError(
-                f"Column '{column}' of {name} has {listing(wrong.unique(), 3)} among its numbers. "
-                "Correct it, or write n/a."
-            )
+    about = table.drop(columns=[*KEYS, "site", "family"], errors="ignore")
+    among = about.loc[:, parcels[0] : parcels[-1]].select_dtypes("str")
+    amounts = {c: list(among[c].dropna()) for c in among if among[c].str.match(r"\W?\d").all()}
+    for column, words in (amounts | stray_words(about)).items():
+        raise InputError(
+            f"Column '{column}' of {name} has {listing(words, 3)} where numbers belong. "
+            "Correct that, or write n/a."
+        )
+    if (sums := table["subject"].str.fullmatch(_SUMMARY)).any():
+        raise InputError(
+            f"{name} has a row {listing(table['subject'][sums])}, which is no scan. Delete it."
+        )

@@ -23,7 +23,7 @@ def is_stack(stored: Stored, rows: int | None, options: ReadOptions) -> bool:
         return len(shape) > 2 or bool(stored.members)
     if options.get("holds") == "maps" or options.get("triangle"):
         return True
-    if stored.holds or options.get("holds") == "series":
+    if "series" in (stored.holds, options.get("holds")) or (stored.holds and stored.square):
         return False
     if rows is not None:
         return rows > 1
@@ -78,19 +78,22 @@ def _scans_come_last(stored: Stored, rows: int | None) -> bool:
         return shape[-1] == rows
     if len(shape) == 2:
         return stored.axis == 0
-    square_first, square_last = shape[0] == shape[1], shape[-2] == shape[-1]
-    if square_first and square_last:
-        values = stored.load()
-        leading = values.T[(0,) * (len(shape) - 2)]
-        trailing = values[(0,) * (len(shape) - 2)]
-        return symmetric(trailing)[1] == "asymmetric" != symmetric(leading)[1]
-    if square_first and rows == shape[0]:
-        return False
-    if not (square_first or square_last) and len(shape) == 3:
-        if rows is None and shape[-1] < shape[0] and stored.label.endswith(".mat"):
-            raise InputError(
-                f"{stored.label} is {stored.size}, and either end could be the scans. "
-                "Give --table, with a row for each scan."
-            )
-        return False
-    return square_first
+    corner = (0,) * (len(shape) - 2)
+    leading = _is_matrix(stored.read().T[corner]) and not _is_matrix(stored.read()[corner])
+    if leading and len(shape) > 3:
+        raise InputError(
+            f"{stored.label} is {stored.size}, and it is not known which of its last axes is the "
+            "subjects. Put the subjects first and the two axes of regions last."
+        )
+    unclear = len(shape) == 3 and rows is None and shape[-1] < shape[0] and shape[1] != shape[2]
+    if unclear and not leading and stored.label.endswith(".mat"):
+        raise InputError(
+            f"{stored.label} is {stored.size}, and either end could be the scans. "
+            "Give --table, with a row for each scan."
+        )
+    return leading
+
+
+def _is_matrix(values: np.ndarray) -> bool:
+    square = values.shape[0] == values.shape[1] > 2
+    return square and symmetric(values.astype(float))[1] != "asymmetric"

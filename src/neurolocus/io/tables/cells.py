@@ -17,7 +17,7 @@ SPACES = " "
 """The delimiter that stands for any run of white space."""
 
 _DELIMITERS = ("\t", ";", ",", "|", SPACES)
-_NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)([eE][+\-−]?\d+)?")
+_NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)([eE][+\-−]?\d+)?", re.ASCII)
 _SAMPLE = 40
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -95,4 +95,8 @@ def _sheet(path: Path) -> list[list[str]]:
             f"{path} has several sheets with data ({listing(tables)}). "
             "Save the one you mean as a file of its own."
         )
-    return [[cell.strip() for cell in row] for sheet in tables.values() for row in sheet.values]
+    return [
+        [cell.strip() for cell in row]
+        for sheet in tables.values()
+        for row in sheet.fillna("#N/A").values
+    ]

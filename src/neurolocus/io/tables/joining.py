@@ -9,6 +9,7 @@ from neurolocus.data.columns import as_text, canonical
 from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError, listing
 from neurolocus.io.tables.keys import PREFIXES, require_subjects
+from neurolocus.io.tables.numbers import stray_words
 
 
 def join(
@@ -21,7 +22,7 @@ def join(
     own = {canonical(column): column for column in scans}
     extra = extra.rename(columns=lambda c: c if c in scans else own.get(canonical(c), c))
     extra = extra.drop(columns="path", errors="ignore")
-    if "subject" in extra:
+    if "subject" in extra and extra["subject"].notna().any():
         extra = extra.dropna(subset="subject").drop_duplicates()
     require_subjects(extra, name)
     keys = [key for key in KEYS if key in scans and key in extra]
@@ -43,7 +44,11 @@ def join(
             f"{listing(lacking, 5)}; the table has {listing(spare, 5)}. Make them agree, or name "
             "the column of IDs with --id-column."
         )
-    notes = []
+    notes = [
+        f"Column '{column}' of {name} has {listing(words, 3)} among its numbers, so it is text."
+        for column, words in stray_words(joined).items()
+        if column not in (*KEYS, "site", "family")
+    ]
     if lacking:
         notes.append(f"{name} has no row for {listing(lacking)}, so its columns are empty there.")
     if spare and (lacking or not narrowed):

@@ -88,11 +88,11 @@ def read_keyed(
             values = values.map(lambda cell: _located(cell, folder), na_action="ignore")
             values = values.astype("str")
         elif name in text:
-            values = _labels(values, PREFIXES.get(name))
+            values = as_labels(values, PREFIXES.get(name))
         elif pd.api.types.is_string_dtype(values.dtype) or values.dtype == "category":
             cells = list(as_text(values).fillna("").str.strip())
             found = numeric_columns({name: cells}, None, name_of(source))
-            values = pd.Series(found[name]) if found else _labels(values)
+            values = pd.Series(found[name]) if found else as_labels(values)
         columns[name] = values
     return pd.DataFrame(columns)
 
@@ -133,9 +133,9 @@ def _our_names(columns: list[str], id_column: str | None, name: str) -> dict[str
     return names | {column: f"{column}_other" for column in displaced}
 
 
-def _labels(values: pd.Series, prefix: str | None = None) -> pd.Series:
+def as_labels(values: pd.Series, prefix: str | None = None) -> pd.Series:
     """Text in which labels that differ only in case or spaces have their most usual spelling."""
-    text = as_text(values).str.replace(r"\s+", " ", regex=True).str.strip()
+    text = as_text(values).str.normalize("NFKC").str.replace(r"\s+", " ", regex=True).str.strip()
     if prefix:
         # A spreadsheet or a data frame writes the ID 7 as 7.0 when its column has a gap.
         text = text.str.replace(rf"(?i)^{prefix}-|(?<=\d)\.0$", "", regex=True)

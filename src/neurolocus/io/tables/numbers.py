@@ -3,29 +3,33 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
+import pandas as pd
 
 from neurolocus.errors import InputError
+from neurolocus.io.tables.cells import is_number
 
 MISSING = frozenset({"", "n/a", "na", "nan", "#n/a", "<na>"})
 # Among words these may be labels; among numbers they can only be gaps.
 _GAPS = MISSING | {".", "-", "–", "—", "?", "null", "none", "missing", "-nan", "n.a."}
+_GAPS |= {"#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"}
 
 
 def _spelling(mark: str, group: str) -> re.Pattern[str]:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{group} '’\u00a0\u202f]\d{{3}})+)"
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{group} '’]\d{{3}})+)"
     return re.compile(rf"[+-]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|inf(inity)?)")
 
 
 _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
-_GROUPING = {".": str.maketrans("", "", ", '’\u00a0\u202f")}
-_GROUPING[","] = str.maketrans(",", ".", ". '’\u00a0\u202f")
+_GROUPING = {".": str.maketrans("", "", ", '’")}
+_GROUPING[","] = str.maketrans(",", ".", ". '’")
 
 
 def _readings(cells: Sequence[str]) -> dict[str, np.ndarray]:
     """The column as numbers, under each decimal mark that fits all its cells."""
-    cells = [cell.lower().replace("−", "-") for cell in cells]
+    cells = [normalize("NFKC", cell).lower().replace("−", "-") for cell in cells]
     return {
         mark: np.array(
             ["nan" if cell in _GAPS else cell.translate(_GROUPING[mark]) for cell in cells], float
@@ -49,6 +53,17 @@ def numeric_columns(
         whole = all(cell.lstrip("+-−").isdigit() and len(cell) < 16 for cell in columns[name])
         numbers[name] = values.astype(np.int64) if whole else values
     return numbers
+
+
+def stray_words(table: pd.DataFrame) -> dict[str, list[str]]:
+    """The columns that would be numbers but for a few cells, and those cells."""
+    strays = {}
+    for name, column in table.select_dtypes("str").items():
+        cells = column.dropna()
+        words = [cell for cell in cells if not is_number(cell)]
+        if 0 < len(words) <= len(cells) / 2:
+            strays[name] = list(dict.fromkeys(words))
+    return strays
 
 
 def _decimal_mark(

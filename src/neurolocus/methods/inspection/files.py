@@ -12,6 +12,7 @@ from neurolocus.io.describing import describe_file, is_listing
 from neurolocus.io.discovery.folder import NoScansError, walk
 from neurolocus.io.formats import REGIONAL, format_of
 from neurolocus.io.options import ReadOptions
+from neurolocus.io.outputs import result_field
 from neurolocus.io.regional.matrices import is_structural
 from neurolocus.io.regional.parcel_table import has_parcels
 from neurolocus.io.scan_files import is_image
@@ -25,7 +26,7 @@ _MOST_FILES = 40
 
 def inspect_file(path: Path, options: ReadOptions) -> Inspection | None:
     """None if the file should be read as scans."""
-    if options.get("table") is not None or options.get("holds"):
+    if options.get("table") is not None or options.get("holds") or result_field(path):
         return None
     if is_image(path):
         return None if options.get("regions") is not None else _described(path)

@@ -78,6 +78,9 @@ def design_problems(scans: Scans, counts: pd.DataFrame) -> list[Problem]:
         problems.append(("scans", sentence))
     if (tr := _numbers(table, "tr")).round(3).nunique() > 1:
         problems.append(("scans", f"The TR is not the same in all scans: {span(tr)} s."))
+    subjects = table["subject"].drop_duplicates()
+    if len(alike := subjects[subjects.str.lstrip("0").duplicated(keep=False)]):
+        problems.append(("table", f"These IDs count as different people: {listing(alike)}."))
     gaps = [f"{c} ({n} scans)" for c, n in table.isna().sum().items() if n and c not in KEYS]
     return problems + [("table", f"Columns with empty cells: {listing(gaps)}.")] * bool(gaps)
 
