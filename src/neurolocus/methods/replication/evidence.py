@@ -1,0 +1,182 @@
+"""Each method in one group, reduced to a common currency: a strength for every region."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from neurolocus.compute import Compute
+from neurolocus.data import Connectomes, Dropped, Log, Regions, Scans
+from neurolocus.data.edges import edge_regions, region_count
+from neurolocus.errors import InputError
+from neurolocus.methods.connsearch.components import Components
+from neurolocus.methods.connsearch.group import connsearch
+from neurolocus.methods.connsearch.subject import connsearch_subject
+from neurolocus.methods.connsearch.subject_design import lay_out
+from neurolocus.methods.connsearch.subject_similarity import family_means, signed_t
+from neurolocus.methods.edges import SELECTORS, TESTS, EdgeSettings, require_design, select_edges
+from neurolocus.methods.edges.selection import Selector
+from neurolocus.methods.replication.groups import Group
+from neurolocus.stats.design import Design
+from neurolocus.stats.folds import draw_folds
+from neurolocus.stats.pvalues import ALPHA
+from neurolocus.stats.relabelling import Labellings, relabel
+
+SEARCHES = ("connsearch", "connsearch-subject")
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A region's strength: the best score of a component that holds it, or its selected edges.
+
+    Attributes
+    ----------
+    observed, null, left_out
+        (region,) in the data, (draw, region) under relabellings, (block, region) in the subsets.
+    cut
+        A search implicates the regions that are stronger than this. Edge methods have none yet.
+    """
+
+    observed: np.ndarray
+    null: np.ndarray
+    left_out: np.ndarray
+    cut: float | None = None
+    dropped: tuple[Dropped, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """What every group is analysed with. ``search`` holds options of both searches."""
+
+    search: dict[str, Any]
+    model: str
+    folds: int
+    repeats: int
+    repeat: str | None
+    remove_group_effect: bool
+    edges: EdgeSettings
+    permutations: int
+    draws: int
+    ranked: bool
+
+    def rehearse(self, method: str, scans: Scans, group: Group) -> None:
+        """Refuse what would fail in this group, or could not reach significance there."""
+        design, rng = group.design, np.random.default_rng(0)
+        for rows in (group.rows, *group.subsets):
+            if method == "connsearch-subject":
+                part, remove = scans.take(rows), self.remove_group_effect
+                lay_out(part, design.target, design.classes, str(self.repeat), remove=remove)
+                continue
+            own = Design.from_table(scans.table.iloc[rows], design.target, design.classes)
+            relabel(own, 1, rng)
+            if method == "connsearch":
+                draw_folds(own, own.labels[None], rng, folds=self.folds, repeats=1)
+            else:
+                require_design(method, own)
+        tested = method in TESTS or (method == "connsearch" and not self.ranked)
+        if tested and (notes := relabel(design, self.permutations, rng).notes()):
+            raise InputError(f"{notes[0]} Use larger groups, or more --permutations.")
+
+    def gather(self, method: str, data: Connectomes, group: Group, compute: Compute) -> Evidence:
+        if method == "connsearch":
+            return self._of_group_search(data, group, compute)
+        if method == "connsearch-subject":
+            return self._of_subject_search(data, group, compute)
+        return self._of_edges(method, data, group, compute)
+
+    def _search(self, search: Callable[..., Any], data: Connectomes, **options: Any) -> Any:
+        """``rows -> result``. The caller records the files and the balance, once."""
+        unused = {"path", "volumes", "mean_fd"} - {self.search["target"]}
+        table = data.table.drop(columns=list(unused), errors="ignore")
+        bare = replace(data, table=table, log=Log())
+        return lambda rows, **more: search(bare.take(rows), **self.search | options | more)
+
+    def _of_group_search(self, data: Connectomes, group: Group, compute: Compute) -> Evidence:
+        options = {"model": self.model, "folds": self.folds, "repeats": self.repeats}
+        run = self._search(connsearch, data, seed=group.seed, **options, **vars(compute))
+        whole = run(group.rows, permutations=self.draws if self.ranked else self.permutations)
+        column = whole.score.column
+        parts = [run(rows, permutations=0, quiet=True) for rows in group.subsets]
+        return Evidence(
+            _strength(whole, whole.components[column].to_numpy()),
+            _strength(whole, whole.null[: self.draws]),
+            np.array([_strength(part, part.components[column].to_numpy()) for part in parts]),
+            _cut(whole, column),
+        )
+
+    def _of_subject_search(self, data: Connectomes, group: Group, compute: Compute) -> Evidence:
+        options = {"repeat": self.repeat, "remove_group_effect": self.remove_group_effect}
+        run = self._search(
+            connsearch_subject, data, **options, **vars(replace(compute, quiet=True))
+        )
+        whole, *parts = map(run, (group.rows, *group.subsets))
+        scores = family_means(whole.similarity, whole.subjects["family"].to_numpy())
+        signs = np.random.default_rng(group.seed).choice([-1.0, 1.0], (self.draws, len(scores)))
+        # t grows with the root of the sample, and the cut is that of the whole group.
+        grown = [
+            np.sqrt(len(scores) / (part.study["df"] + 1)) * part.components["t"] for part in parts
+        ]
+        return Evidence(
+            _strength(whole, whole.components["t"].to_numpy()),
+            _strength(whole, signed_t(scores, signs)),
+            np.array([_strength(part, t.to_numpy()) for part, t in zip(parts, grown, strict=True)]),
+            _cut(whole, "t"),
+            whole.provenance.dropped,
+        )
+
+    def _of_edges(self, method: str, data: Connectomes, group: Group, compute: Compute) -> Evidence:
+        label = f"{method}, group {group.name}"
+        work = functools.partial(self._selected, method, data, group)
+        selected = list(compute.map(work, [group.rows, *group.subsets], label=label))
+        degrees = np.array([_degrees(edges, len(data.regions)) for edges in selected])
+        if not len(selected[0]):
+            return Evidence(degrees[0], np.zeros((1, len(data.regions))), degrees[1:])
+        # A test seldom selects anything by chance, so it takes as many edges by |t|, CPM's score.
+        make = SELECTORS["cpm" if method in TESTS else method]
+        selector = make(data.values[group.rows], group.design, self.edges, None)
+        drawn = relabel(group.design, self.draws, np.random.default_rng(group.seed))
+        rows = [
+            Labellings(labels[None], weights[None], exhaustive=False)
+            for labels, weights in zip(drawn.labels[1:], drawn.weights[1:], strict=True)
+        ]
+        by_chance = functools.partial(_best_edges, selector, len(selected[0]))
+        null = list(compute.map(by_chance, rows, label=f"{label}, chance"))
+        return Evidence(degrees[0], np.array(null), degrees[1:])
+
+    def _selected(
+        self, method: str, data: Connectomes, group: Group, rows: np.ndarray
+    ) -> np.ndarray:
+        design = Design.from_table(data.table.iloc[rows], group.design.target, group.design.classes)
+        test = {"permutations": self.permutations, "seed": group.seed}
+        selection = select_edges(method, data.values[rows], design, self.edges, **test)
+        return np.flatnonzero(selection.selected)
+
+
+def _best_edges(selector: Selector, count: int, labelling: Labellings) -> np.ndarray:
+    score = np.abs(selector(labelling)[0].score)
+    return _degrees(np.argpartition(score, -count)[-count:], region_count(len(score)) or 0)
+
+
+def _degrees(edges: np.ndarray, n_regions: int) -> np.ndarray:
+    ends = np.concatenate([end[edges] for end in edge_regions(n_regions)])
+    return np.bincount(ends, minlength=n_regions).astype(float)
+
+
+def _strength(result: Any, scores: np.ndarray) -> np.ndarray:
+    """(..., component) to (..., region). Under the rule ``region``, only the core counts."""
+    regions: Regions = result.regions
+    parts = Components.from_table(result.components, regions, result.settings["components"])
+    strength = np.full((*scores.shape[:-1], len(regions)), -np.inf)
+    for component, members in enumerate(parts.members):
+        held = members[:1] if parts.rule == "region" else members
+        strength[..., held] = np.fmax(strength[..., held], scores[..., [component]])
+    return strength
+
+
+def _cut(result: Any, column: str) -> float:
+    """The threshold, raised past any score that exceeds it only by rounding."""
+    table = result.components
+    threshold = np.inf if result.threshold is None else result.threshold
+    return float(np.fmax(threshold, table[column][table["p_fwe"] >= ALPHA].max()))

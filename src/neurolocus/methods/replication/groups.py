@@ -1,0 +1,101 @@
+"""Independent groups of subjects, and the blocks of each that are left out in turn."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data.columns import as_text
+from neurolocus.errors import InputError, listing
+from neurolocus.stats.design import Design
+from neurolocus.stats.folds import draw_folds
+
+BLOCKS = 5
+_FEWEST, _FEWEST_PER_CLASS = 8, 4
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """``rows`` are its scans, and each of ``subsets`` is those without one block of families."""
+
+    name: str
+    rows: np.ndarray
+    subsets: list[np.ndarray]
+    design: Design
+    seed: int
+
+
+def draw_groups(
+    table: pd.DataFrame, design: Design, count: int, split: str | None, rng: np.random.Generator
+) -> list[Group]:
+    """The groups in the column ``split``, or ``count`` that are alike in classes and sites."""
+    if split is None:
+        _require_enough(design, count, "the scans have")
+        codes, names = _deal(design, count, rng), [str(number + 1) for number in range(count)]
+    else:
+        codes, names = _from_column(table[split], design)
+    groups = []
+    for code, name in enumerate(names):
+        rows = np.flatnonzero(codes == code)
+        own = Design.from_table(table.iloc[rows], design.target, design.classes)
+        _require_enough(own, 1, f"group '{name}' has")
+        block = _deal(own, BLOCKS, rng)
+        subsets = [rows[block != out] for out in range(BLOCKS)]
+        groups.append(Group(name, rows, subsets, own, int(rng.integers(2**31))))
+    return groups
+
+
+def _deal(design: Design, count: int, rng: np.random.Generator) -> np.ndarray:
+    """A code per scan."""
+    folds = draw_folds(design, design.labels[None], rng, folds=count, repeats=1)
+    return folds.assignment[0, 0, design.subject]
+
+
+def _from_column(column: pd.Series, design: Design) -> tuple[np.ndarray, list[str]]:
+    codes, values = pd.factorize(column, sort=True)
+    names = list(as_text(pd.Series(values)))
+    if len(names) < 2:
+        raise InputError(f"--split {column.name} needs two values, but has only {listing(names)}.")
+    for what, unit in (("subject", design.subject), ("family", design.family[design.subject])):
+        straddles = pd.Series(codes).groupby(unit).transform("nunique").to_numpy() > 1
+        if straddles.any():
+            who = [design.subjects[subject] for subject in np.unique(design.subject[straddles])]
+            raise InputError(
+                f"--split {column.name} puts one {what} into several groups (see {listing(who, 4)}"
+                f"), so they would not be independent. Give each {what} one value, or use --groups."
+            )
+    return codes, names
+
+
+def _require_enough(design: Design, count: int, whose: str) -> None:
+    unit = "subjects" if design.n_families == len(design.subjects) else "families"
+    needs = [(unit, design.n_families, _FEWEST)]
+    for label, name in enumerate(design.classes):
+        have = len(np.unique(design.family[design.counts[:, label] > 0]))
+        needs.append((f"{unit} with '{name}' in '{design.target}'", have, _FEWEST_PER_CLASS))
+    for what, have, least in needs:
+        if have < count * least:
+            total = f", so {count} groups need {count * least}" * (count > 1)
+            fewer = "Use fewer groups, or add subjects." if count != 2 else "Add subjects."
+            raise InputError(
+                f"Too few to split: a group needs at least {least} {what}{total}, but {whose} "
+                f"{have}. {fewer}"
+            )
+
+
+def describe_groups(groups: list[Group]) -> pd.DataFrame:
+    """A row per group: its subjects, families, sites and scans, and its subjects per class."""
+    return pd.DataFrame(
+        {
+            "group": group.name,
+            "subjects": len(group.design.subjects),
+            "families": group.design.n_families,
+            "sites": int(group.design.site.max()) + 1,
+            "scans": len(group.rows),
+        }
+        | {
+            f"with {name}": np.count_nonzero(group.design.counts[:, label])
+            for label, name in enumerate(group.design.classes)
+        }
+        for group in groups
+    )

@@ -1,0 +1,146 @@
+"""The report on replicability."""
+
+from neurolocus.methods.connsearch.result import in_words
+from neurolocus.methods.replication import ReplicationResult
+from neurolocus.methods.replication.evidence import SEARCHES
+from neurolocus.methods.replication.groups import BLOCKS
+from neurolocus.plot.spreads import intervals_and_chance
+from neurolocus.plot.votes import votes_by_region, votes_on_brain
+from neurolocus.reporting import citations
+from neurolocus.reporting.blocks import Block, Figure, Heading, Page, Table, Text
+from neurolocus.reporting.sections.connsearch_methods import describe_components
+
+_DICE = (
+    "Dice LR (1945). Measures of the amount of ecologic association between species. Ecology "
+    "26(3), 297-302."
+)
+_NAMES = {
+    "connsearch": "group-level ConnSearch",
+    "connsearch-subject": "subject-specific ConnSearch",
+    "rfe": "recursive feature elimination",
+    "ncfs": "neighbourhood component feature selection",
+    "cpm": "the filter of connectome-based predictive modelling",
+    "haufe": "kernel ridge regression with the Haufe transform",
+    "ttest": "edge-wise t-tests",
+    "nbs": "the network-based statistic",
+}
+_OBSERVED, _CHANCE = ["dice", "low", "high"], ["chance", "chance_low", "chance_high"]
+
+
+def page(result: ReplicationResult) -> Page:
+    summary = result.summary
+    formats = dict.fromkeys([*_OBSERVED, *_CHANCE], ".2f") | {"p": "p", "regions": ".1f"}
+    caption = (
+        "The mean Dice over pairs of groups with 95% limits, and what chance gives for as many "
+        "regions. 'found' counts the groups in which the method implicated anything"
+        + ("; 'min_edges' is how many selected edges a region needed" * int(_matched(result)))
+        + "."
+    )
+    return Page(
+        title=f"Replicability: {result.settings['target']}",
+        blocks=[
+            Text(" ".join(result.details())),
+            Heading("Overlap between groups"),
+            *_overlap(result),
+            Table(summary.dropna(axis=1, how="all"), caption, formats),
+            *_where(result),
+            Heading("The groups"),
+            Table(result.groups, "tables/subjects.tsv says who is in which."),
+            Table(
+                result.implicated.drop(columns="members"),
+                "How many regions each method implicated; tables/implicated.tsv lists them.",
+            ),
+            Table(result.pairs, "Each pair of groups. A dash: neither found anything.", formats),
+        ],
+        methods=_methods(result),
+        references=[
+            citations.BOGDAN,
+            _DICE,
+            *[citations.WU] * (result.settings["components"] == "region"),
+        ],
+    )
+
+
+def _matched(result: ReplicationResult) -> bool:
+    return bool(result.summary["min_edges"].notna().any())
+
+
+def _overlap(result: ReplicationResult) -> list[Block]:
+    summary = result.summary
+    if not summary["found"].any():
+        return [Text("No group had a significant result. --top N compares their N best regions.")]
+    figure = intervals_and_chance(
+        list(summary["method"]),
+        summary[_OBSERVED].to_numpy(),
+        summary[_CHANCE].to_numpy(),
+        label="Dice coefficient",
+    )
+    caption = (
+        "0 is no region in common, and 1 the same regions. Chance is the overlap of as many "
+        "regions, picked by the same method from relabelled data."
+    )
+    return [Figure("dice", figure, caption)]
+
+
+def _where(result: ReplicationResult) -> list[Block]:
+    regions, count = result.regions, len(result.groups)
+    methods = result.summary["method"][result.summary["found"] > 0]
+    votes = {method: result.votes[method].to_numpy() for method in methods}
+    if not votes:
+        return []
+    caption = f"In how many of the {count} groups each region was implicated."
+    chart = votes_by_region(votes, count, regions.numbers, regions.networks)
+    blocks: list[Block] = [Heading("Where the groups agree"), Figure("votes", chart, caption)]
+    if regions.coordinates is not None:
+        blocks.append(Figure("brain", votes_on_brain(votes, count, regions.coordinates), caption))
+    return blocks
+
+
+def _methods(result: ReplicationResult) -> str:
+    settings, groups = result.settings, result.groups
+    methods, related = settings["methods"], (groups["families"] < groups["subjects"]).any()
+    how = f"by {settings['split']}"
+    if settings["split"] is None:
+        how = "at random" + ", keeping families whole" * int(related)
+    target = settings["target"] + f" ({', '.join(settings['classes'])})" * bool(settings["classes"])
+    sentences = [
+        f"Following Bogdan et al. (2023), and using neurolocus "
+        f"{result.provenance.versions['neurolocus']}, we divided {len(result.subjects)} "
+        f"participants into {len(groups)} independent groups {how}, and analysed {target} in each "
+        f"with {in_words([_NAMES[method] for method in methods])}.",
+        describe_components(settings["components"], result.study["lists"], settings["size"])
+        if settings["components"]
+        else "",
+        f"Group-level ConnSearch used {settings['repeats']} × {settings['folds']}-fold "
+        "cross-validation." * ("connsearch" in methods),
+        "Subject-specific ConnSearch was run after removing each group's mean effect."
+        * settings["remove_group_effect"],
+        *_regions(result),
+        "Overlap was the Dice coefficient (Dice, 1945), averaged over the pairs of groups in which "
+        "at least one had regions.",
+        f"Its 95% interval came from a jackknife that left out each of {BLOCKS} blocks of each "
+        "group in turn and repeated the analysis.",
+        f"Its chance level and p-value came from {settings['chance_draws']} relabellings of each "
+        "group, taking from each as many of the best regions as had been observed.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _regions(result: ReplicationResult) -> list[str]:
+    settings, reference = result.settings, result.study["reference"]
+    searched = bool(set(settings["methods"]) & set(SEARCHES))
+    if settings["top"]:
+        by = ["the best score of a component that held them"] * searched
+        by += ["their number of selected edges"] * bool(set(settings["methods"]) - set(SEARCHES))
+        return [f"We took each group's {settings['top']} best regions, by {' or '.join(by)}."]
+    role = "the core of" if settings["components"] == "region" else "part of"
+    matched = result.summary.dropna(subset="min_edges")
+    needs = [f"{row.min_edges:.0f} for {_NAMES[row.method]}" for row in matched.itertuples()]
+    goal = f"that of {_NAMES[reference]}" if reference else "39% of all, as in Bogdan et al."
+    return [
+        f"ConnSearch implicated a region if it was {role} a significant component (family-wise "
+        "p < .05)." * searched,
+        f"An edge method implicated a region that had enough selected edges ({', '.join(needs)}), "
+        f"a number chosen to bring the mean count of regions closest to {goal.rstrip('.')}."
+        * bool(needs),
+    ]
