@@ -155,7 +155,7 @@ def test_a_header_that_only_counts_is_no_name(tmp_path, start):
         read(folder_of(tmp_path, [*files[:3], files[3].iloc[:, :11]]))
 
 
-@pytest.mark.parametrize("names", [NAMES, range(1, 13), range(501, 513)])
+@pytest.mark.parametrize("names", [NAMES, range(12), range(1, 13), range(501, 513)])
 def test_a_region_that_one_file_lacks_is_matched_by_name_or_value(tmp_path, names):
     files = frames(names)
     scans = read(folder_of(tmp_path, [files[0].drop(columns=names[4]), *files[1:]]))
@@ -204,6 +204,16 @@ def test_schaefer_names_match_in_either_order_and_give_networks(tmp_path):
     scans = read(folder, regions=pd.DataFrame({"label": seven, "label_17network": other}))
     assert_series(scans)
     assert scans.regions.names == seven
+
+
+@pytest.mark.parametrize("shared", [["name"], ["x", "y", "z"]])
+def test_the_folders_table_tells_the_order_of_unnamed_files(tmp_path, shared):
+    own = pd.DataFrame({"name": NAMES, "x": np.arange(12) * 10, "y": 0, "z": 0})
+    own.to_csv(folder_of(tmp_path, SERIES) / "regions.tsv", sep="\t", index=False)
+    assert_series(read(tmp_path, regions=own[shared][::-1]), SERIES[..., ::-1])
+    assert_series(read(tmp_path, regions=pd.DataFrame({"name": list("mnopqrstuvwx")})))
+    with pytest.raises(InputError, match="lists regions, not scans"):
+        read(tmp_path / "regions.tsv")
 
 
 def test_a_global_signal_is_no_region_and_repeated_names_go_in_order(tmp_path):
@@ -255,6 +265,13 @@ def test_fisher_z_called_correlations_is_recorded_and_not_transformed(tmp_path):
     assert scans.scale == "z"
     with pytest.raises(InputError, match=r"--scale is r, but .* values up to"):
         read(tmp_path, scale="r")
+
+
+def test_r_and_z_files_are_not_mixed(tmp_path):
+    np.save(tmp_path / "a_FisherZ.npy", R[0])
+    np.save(tmp_path / "b.npy", R[1])
+    with pytest.raises(InputError, match="cannot be mixed"):
+        read(TABLE[:2].assign(path=sorted(tmp_path.iterdir())))
 
 
 def test_the_z_of_one_signal_twice_is_not_taken_for_a_value():

@@ -168,6 +168,8 @@ def _from_file(path: Path, request: Request) -> Scans:
             return read_files(table.assign(path=str(path.absolute())), request)
     else:
         stored = open_scan(path, request.options.get("variable"))
+        if {"x", "y", "z"} <= {name.lower() for name in stored.names or ()}:
+            raise InputError(f"{path} lists regions, not scans. Give it as --regions.")
         if is_stack(stored, None if entities else rows, request.options):
             request.used(path)
             return read_stack(stored, request)

@@ -6,17 +6,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from neurolocus.data import Scans
+from neurolocus.data import Regions, Scans
 from neurolocus.data.columns import canonical
 from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError, listing
 from neurolocus.io.arrays import Stored, open_array
+from neurolocus.io.atlases import read_regions
 from neurolocus.io.discovery.choosing import choose_files
 from neurolocus.io.discovery.folder import file_beside, find_files
 from neurolocus.io.discovery.names import entities_of, holds_of
 from neurolocus.io.formats import REGIONAL, format_of
 from neurolocus.io.limits import MOST_SCANS, require_within
 from neurolocus.io.regional.assembly import assemble
+from neurolocus.io.regional.rematching import matchable, with_regions
 from neurolocus.io.request import Request
 from neurolocus.io.sidecars import with_sidecars
 from neurolocus.io.tables.filtering import rows_where
@@ -32,9 +34,26 @@ def read_folder(folder: Path, request: Request) -> Scans:
         table = request.joined(table, read_keyed(participants, own_ids), participants.name)
         request.used(participants)
     regions = file_beside(folder, "regions")
-    if regions and request.regions is None and not is_image(Path(table["path"][0])):
+    if regions is None or is_image(Path(table["path"][0])):
+        return read_files(table, request)
+    if request.regions is None:
         request.use_regions(regions)
+    elif given := _same_regions(regions, request.regions):
+        # The folder's table says what order the files have, and --regions what order is wanted.
+        request.use_regions(regions)
+        request.note(f"--regions was matched to the files through {regions}.")
+        return with_regions(read_files(table, request), given)
     return read_files(table, request)
+
+
+def _same_regions(path: Path, given: Regions) -> Regions | None:
+    """``given``, ready to be matched, if the folder's table has its regions in another order."""
+    try:
+        own = read_regions(path)
+    except InputError:  # --regions may well be there to replace a table that cannot be read.
+        return None
+    found = matchable(own, given)
+    return None if found is None or found.names == own.names else found
 
 
 def read_listed(table: pd.DataFrame, name: str, request: Request) -> Scans:

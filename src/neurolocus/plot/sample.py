@@ -24,5 +24,6 @@ def measures_by_class(measures: Mapping[str, np.ndarray], classes: np.ndarray) -
             if len(own):
                 axes.vlines(own.mean(), row - 0.35, row + 0.35, color=INK)
         axes.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
+        axes.locator_params(axis="x", integer=not np.nan_to_num(values % 1).any())
         axes.set_yticks(range(len(names)), [shorten(name) for name in names])
     return figure

@@ -16,7 +16,7 @@ from neurolocus.io.options import Holds
 
 Names = tuple[str, ...]
 
-_COUNTER = re.compile(r"(?i)(v|x|var|col|column|roi|region|node|parcel|t|tr|vol|time)?[ _]?0*(\d+)")
+COUNTER = re.compile(r"(?i)(v|x|var|col|column|roi|region|node|parcel|t|tr|vol|time)?[ _]?0*(\d+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +81,10 @@ class Stored:
 @lru_cache(maxsize=16)
 def first_count(names: Names) -> int | None:
     """0 or 1 if the names only count up from there, as 0, 1, 2 and V1, V2, V3 do."""
-    first = _COUNTER.fullmatch(names[0])
+    first = COUNTER.fullmatch(names[0])
     if not first or (start := int(first[2])) > 1:
         return None
-    found = (_COUNTER.fullmatch(name) for name in names)
+    found = (COUNTER.fullmatch(name) for name in names)
     return start if all(m and int(m[2]) == at for at, m in enumerate(found, start)) else None
 
 

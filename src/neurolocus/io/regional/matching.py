@@ -12,7 +12,7 @@ import pandas as pd
 from neurolocus.data import Dropped, Log, Regions
 from neurolocus.data.columns import as_text, canonical
 from neurolocus.errors import InputError, listing
-from neurolocus.io.arrays.stored import Names, first_count
+from neurolocus.io.arrays.stored import COUNTER, Names, first_count
 from neurolocus.io.atlases import require_plain_order
 
 GLOBAL_SIGNAL = re.compile(r"glob(al)?[ _.]?sig(nal)?|global|gs")
@@ -82,11 +82,14 @@ def match_regions(files: Sequence[Columns], given: Regions | None) -> Match:
 
 
 def _without_mere_counts(files: Sequence[Columns], given: Regions | None) -> Sequence[Columns]:
-    """0, 1, 2... only count columns. So do 1, 2, 3..., unless a gap or an atlas differs."""
+    """Numbers in a header only count columns, unless a gap or the atlas shows them as labels."""
     starts = [first_count(file.names) if file.names else 0 for file in files]
-    labels = None in starts
+    uncounted = {file.names for file, start in zip(files, starts, strict=True) if start is None}
+    if any(all(map(COUNTER.fullmatch, names or ())) for names in uncounted):
+        return files
+    labels = False
     if given is not None and starts[0] == 1 and {file.count for file in files} == {len(given)}:
-        labels |= _best_keys(files[0].names or (), given)[1] == len(given)
+        labels = best_keys(files[0].names or (), given)[1] == len(given)
     return [
         Columns(file.label, file.count) if start == 0 or (start == 1 and not labels) else file
         for file, start in zip(files, starts, strict=True)
@@ -139,7 +142,7 @@ def _plain(name: str) -> str:
     return re.sub(r"^(x|0+)(?=\d)", "", re.sub(r"[\W_]+", "_", normalize("NFKC", name)).strip("_"))
 
 
-def _best_keys(names: Names, given: Regions) -> tuple[list[Key], int]:
+def best_keys(names: Names, given: Regions) -> tuple[list[Key], int]:
     """The keys of the table's column that has the most of these names, and how many it has."""
     table, wanted = given.table, set(_keys(names))
     text = [name for name in table if table[name].dtype == "str" and name != "name"]
@@ -165,7 +168,7 @@ def _reference(
         found |= {
             key: name for key, name in zip(_keys(names), names, strict=True) if key not in found
         }
-    keys, shared = _best_keys(usual, given) if given is not None else ([], 0)
+    keys, shared = best_keys(usual, given) if given is not None else ([], 0)
     signals = {k: n for k, n in found.items() if _NOT_REGIONS.fullmatch(k[0]) and k not in keys}
     found = {key: name for key, name in found.items() if key not in signals}
     log = Log(dropped=tuple(Dropped("column", name, "not a region") for name in signals.values()))

@@ -23,7 +23,9 @@ _ROUNDING = 1e-4
 # Fisher z of a correlation that is 1 but for rounding, and a z that measured signals seldom reach.
 _SAME_SIGNAL_Z = 8.4
 _HIGH_Z = 4
-_NAMED_Z = re.compile(r"(?i)fisher|(?<![a-z])(r2|f)?z(mat|corr|scores?)?(?![a-z])")
+_NAMED_Z = re.compile(
+    r"(?i)fisher.?z|(?<![a-z0-9])(?<!sub-)(r2|f)?z(mat|corr|scores?)?(?![a-z0-9])"
+)
 _NAMED_OTHER = re.compile(r"(?i)covariance|tangent|precision")
 
 
@@ -117,7 +119,13 @@ def _scale(
         return stated, []
     if other or largest.max() > 40 or _NAMED_OTHER.search(name):
         return "unknown", []
-    if files[0].scale == "z" or _NAMED_Z.search(name):
+    named = {bool(f.scale == "z" or _NAMED_Z.search(Path(f.label).name)): f.label for f in files}
+    if len(named) > 1:
+        raise InputError(
+            f"{named[True]} is named as Fisher z and {named[False]} is not, and the two scales "
+            "cannot be mixed. If the files are all on one scale, say which with --scale."
+        )
+    if True in named:
         return "z", []
     if beyond_r:
         return "z", [f"Values reach {largest.max():.2f}, so they were recorded as Fisher z, not r."]

@@ -9,7 +9,31 @@ import numpy as np
 
 from neurolocus.data import Connectomes, Maps, Regions, Scans, TimeSeries
 from neurolocus.errors import InputError
-from neurolocus.io.regional.matching import Columns, match_regions, take
+from neurolocus.io.regional.matching import Columns, best_keys, match_regions, take
+
+_SAME_CENTRE_MM = 4
+
+
+def matchable(own: Regions, given: Regions) -> Regions | None:
+    """``given``, with names that ``own`` shares, if both are the same regions in whatever order.
+
+    Schaefer's parcels come in a 7-network and a 17-network order, under different names. A label
+    image has no names at all, but its centres tell.
+    """
+    if "name" not in own.table or len(own) != len(given):
+        return None
+    if best_keys(tuple(own.names), given)[1] == len(own):
+        return given
+    ours, theirs = own.coordinates, given.coordinates
+    if ours is None or theirs is None or not np.isfinite([ours, theirs]).all():
+        return None
+    from scipy.spatial import KDTree
+
+    distance, nearest = KDTree(ours).query(theirs)
+    if distance.max() > _SAME_CENTRE_MM or len(set(nearest)) < len(own):
+        return None
+    column = "name_in_folder" if "name" in given.table else "name"
+    return Regions(given.table.assign(**{column: [own.names[at] for at in nearest]}))
 
 
 def with_regions(scans: Scans, given: Regions) -> Scans:
