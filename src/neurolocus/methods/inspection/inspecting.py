@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Unpack
 
 import numpy as np
+import pandas as pd
 
 from neurolocus.compute import Compute
 from neurolocus.data import Connectomes, Maps, Provenance, Regions, Scans, TimeSeries
@@ -53,15 +54,21 @@ def _inspect_scans(scans: Scans, target: str | None, compute: Compute) -> Inspec
     problems = checked.problems
     counts = study.count_scans(scans.table, target)
     facts = _region_facts(scans)
-    if any(checked.blank):
-        facts.append(f"{counted(sum(checked.blank), 'censored volume')} are not counted.")
-        volumes = scans.table["volumes"] - checked.blank if "volumes" in scans.table else np.nan
-        scans = replace(scans, table=scans.table.assign(volumes=volumes))
+    if checked.blank:
+        facts.append(f"Censored volumes, which lengths do not count: {checked.blank:,}.")
+    if (measured := pd.Series(checked.volumes, dtype=float)).notna().any():
+        volumes = measured.fillna(scans.table.get("volumes", np.nan))
+        scans = replace(
+            scans, table=scans.table.assign(volumes=pd.to_numeric(volumes, downcast="integer"))
+        )
+    if isinstance(scans, Connectomes):
+        facts.append(f"Scale: {_UNITS[scans.scale]}.")
     facts += study.design_facts(scans.table, target, counts)
     unit = _UNITS[scans.scale if isinstance(scans, Connectomes) else "z"]
     mean = checked.mean
     if mean is not None:
-        what = "Mean map" if isinstance(scans, Maps) else f"Mean connectome, in {unit}"
+        what = "Mean map" if isinstance(scans, Maps) else "Mean connectome"
+        what += ", in Fisher z" * isinstance(scans, TimeSeries)
         low, middle, high = np.nanmin(mean), np.nanmean(mean), np.nanmax(mean)
         facts.append(f"{what}: {low:.4g} to {high:.4g}, on average {middle:.4g}.")
     balance = None

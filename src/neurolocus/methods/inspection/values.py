@@ -25,23 +25,25 @@ class _Scan:
     faults: dict[int, str] = field(default_factory=dict)
     digest: bytes | None = None
     problem: str | None = None
+    volumes: float = np.nan
     blank: int = 0
 
 
 @dataclass(frozen=True, eq=False)
 class Checked:
-    """``mean`` is over the scans, per edge or per location of a map; ``blank`` is per scan."""
+    """``mean`` is over the scans, per edge or per location of a map; ``volumes`` is per scan."""
 
     problems: list[Problem]
     mean: np.ndarray | None
-    blank: list[int]
+    volumes: list[float]
+    blank: int
 
 
 def check_values(scans: Scans, compute: Compute) -> Checked:
     """Series at voxels or vertices are too large for a quick look, and are not read."""
     if isinstance(scans, TimeSeries) and not isinstance(scans.space, Regions):
-        return Checked([], None, [0] * len(scans))
-    names, problems, blank = scans.names, [], []
+        return Checked([], None, [], 0)
+    names, problems, volumes, blank = scans.names, [], [], 0
     faults: dict[tuple[int, str], list[str]] = defaultdict(list)
     copies: dict[bytes, list[str]] = defaultdict(list)
     total, count = np.zeros(1), np.zeros(1)
@@ -50,7 +52,8 @@ def check_values(scans: Scans, compute: Compute) -> Checked:
         lambda scan: _check(scans, scan, names[scan]), range(len(scans)), label=label
     )
     for name, scan in zip(names, checked, strict=True):
-        blank.append(scan.blank)
+        volumes.append(scan.volumes)
+        blank += scan.blank
         problems += [("scans", scan.problem)] if scan.problem else []
         for fault in scan.faults.items():
             faults[fault].append(name)
@@ -65,7 +68,7 @@ def check_values(scans: Scans, compute: Compute) -> Checked:
         if len(same) > 1
     ]
     mean = total / np.where(count > 0, count, np.nan) if count.any() else None
-    return Checked(problems + _region_problems(scans, faults), mean, blank)
+    return Checked(problems + _region_problems(scans, faults), mean, volumes, blank)
 
 
 def _check(scans: Scans, scan: int, name: str) -> _Scan:
@@ -102,7 +105,7 @@ def _check_series(scans: TimeSeries, scan: int, name: str) -> _Scan:
     else:
         edges = fisher_z(series)
         faults = _faults(scans, edges, "z")
-    return _Scan(edges, faults, _digest(series), blank=int(blank.sum()))
+    return _Scan(edges, faults, _digest(series), volumes=len(series), blank=int(blank.sum()))
 
 
 def _faults(scans: Scans, edges: np.ndarray, scale: Scale) -> dict[int, str]:
