@@ -23,6 +23,11 @@ def listing(items: Iterable[object], limit: int = 8) -> str:
     return ", ".join(quoted) or "none"
 
 
+def counted(count: int, noun: str) -> str:
+    """``1 scan``, ``2 scans``."""
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def require_choice(option: str, value: object, allowed: Iterable[object]) -> None:
     """Refuse a value that is not one of those allowed."""
     allowed = list(allowed)

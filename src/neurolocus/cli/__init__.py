@@ -10,7 +10,7 @@ from neurolocus.api.commands import COMMANDS, python_name
 from neurolocus.errors import InputError, NeurolocusError
 
 
-def _app() -> App:
+def _app(arguments: Sequence[str]) -> App:
     app = App(
         name="neurolocus",
         help=neurolocus.__doc__,
@@ -21,14 +21,17 @@ def _app() -> App:
     )
     for place, (name, command) in enumerate(COMMANDS.items()):
         function = f"neurolocus.cli.{python_name(name)}:{python_name(name)}"
-        app.command(function, name=name, help=command.summary, sort_key=place)
+        # The summary spares the list of commands an import; a command's own help is its docstring.
+        summary = None if name in arguments[:1] else command.summary
+        app.command(function, name=name, help=summary, sort_key=place)
     return app
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 when done, 2 for bad input and 130 when interrupted."""
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        _app()(arguments, exit_on_error=False, print_error=False)
+        _app(arguments)(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:
         print(f"Error: {error} See --help.", file=sys.stderr)
         return 2

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -32,6 +32,9 @@ class Output:
 class Computing:
     jobs: int | None = None
     """How many cores to use. Default: all that this process may."""
+
+    device: Literal["cpu", "cuda"] | None = None
+    """Where the heavy arithmetic runs. Default: cpu."""
 
     quiet: bool = False
     """Print no progress and no summary."""

@@ -8,9 +8,13 @@ from typing import TYPE_CHECKING, Any
 import neurolocus
 from neurolocus.cli.options import Computing, Output
 from neurolocus.cli.reading import Reading
+from neurolocus.errors import counted
 
 if TYPE_CHECKING:
     from neurolocus.data import Result
+
+_PER_SCAN = ("volume", "event")
+"""What the log lists once per scan, however many were dropped from it."""
 
 
 def run(
@@ -44,6 +48,9 @@ def summary(result: "Result") -> str:
     lines = [result.finding, *(f"  {line}" for line in result.details())]
     lines += [f"Note: {note}" for note in result.provenance.notes]
     if dropped := Counter(entry.what for entry in result.provenance.dropped):
-        counts = ", ".join(f"{what}s ({count})" for what, count in dropped.items())
+        counts = ", ".join(
+            f"{what}s of {counted(count, 'scan')}" if what in _PER_SCAN else counted(count, what)
+            for what, count in dropped.items()
+        )
         lines.append(f"Left out, with the reasons in the report: {counts}.")
     return "\n".join(lines)

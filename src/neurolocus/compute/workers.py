@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from neurolocus.compute.device import require_device
 from neurolocus.compute.progress import track
 from neurolocus.errors import require_at_least
 
@@ -22,8 +23,10 @@ class Compute:
 
     jobs: int | None = None
     quiet: bool = False
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
+        require_device(self.device)
         if self.jobs is not None:
             require_at_least("jobs", self.jobs, 1)
 

@@ -5,6 +5,7 @@ import hashlib
 import html
 import platform
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from importlib.metadata import version
 from pathlib import Path
@@ -39,12 +40,12 @@ class Provenance:
     versions: dict[str, str] = field(default_factory=lambda: dict(_versions()))
 
     @classmethod
-    def of(cls, scans: Scans) -> "Provenance":
-        """The record for an analysis of these scans, as they entered it."""
+    def of(cls, scans: Scans, mapper: Callable[..., Iterable[str]] = map) -> "Provenance":
+        """The record for scans as they entered an analysis. ``mapper`` spreads the hashing."""
         paths = [*scans.table.get("path", pd.Series()).dropna().unique(), *scans.log.files]
-        files = dict.fromkeys(Path(path).absolute() for path in paths)
+        files = [p for p in dict.fromkeys(Path(path).absolute() for path in paths) if p.is_file()]
         return cls(
-            inputs={str(path): _sha256(path) for path in files if path.is_file()},
+            inputs=dict(zip(map(str, files), mapper(_sha256, files), strict=True)),
             dropped=scans.log.dropped,
             notes=scans.log.notes,
         )

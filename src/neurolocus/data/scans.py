@@ -12,7 +12,7 @@ import pandas as pd
 from neurolocus.data.edges import edges_among, to_matrix
 from neurolocus.data.log import Dropped, Log
 from neurolocus.data.regions import Regions
-from neurolocus.errors import InputError
+from neurolocus.errors import InputError, counted
 
 KEYS = ("subject", "session", "task", "run")
 """The columns that identify a scan. They hold text, and only ``subject`` is always there."""
@@ -46,8 +46,11 @@ class Scans(ABC):
         return len(self.table)
 
     def __repr__(self) -> str:
-        subjects = self.table["subject"].nunique()
-        return f"<{type(self).__name__}: {len(self)} scans of {subjects} subjects, {self.space!r}>"
+        rows = counted(len(self), "map")
+        if "subject" in self.table:
+            subjects = self.table["subject"].nunique()
+            rows = f"{counted(len(self), 'scan')} of {counted(subjects, 'subject')}"
+        return f"<{type(self).__name__}: {rows}, {self.space!r}>"
 
     def _repr_html_(self) -> str:
         return f"<p>{repr(self)[1:-1]}</p>{self.table.to_html(max_rows=10)}"

@@ -1,6 +1,7 @@
 """The options that every analysis shares, and the first step that each takes."""
 
-from typing import Any, cast
+from dataclasses import fields
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -15,12 +16,13 @@ class Options(ReadOptions, total=False):
 
     jobs: int | None
     quiet: bool
+    device: Literal["cpu", "cuda"]
 
 
 def begin(data: Source, options: Options) -> tuple[Scans, Compute]:
     """Read ``data``, or narrow it if it is already read, and settle how to compute."""
     reading = cast(dict[str, Any], dict(options))
-    compute = Compute(jobs=reading.pop("jobs", None), quiet=reading.pop("quiet", False))
+    compute = Compute(**{f.name: reading.pop(f.name) for f in fields(Compute) if f.name in reading})
     return read(data, **reading), compute
 
 

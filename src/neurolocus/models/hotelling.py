@@ -14,8 +14,8 @@ class Hotelling:
 
     With X the subjects' rows and c a contrast of unit length, T2 = df q / (1 - q), where
     q = c' X (X'X + ridge)^-1 X' c. Only c depends on the labelling. The ridge is zero while there
-    are fewer features than degrees of freedom; beyond that the covariance has no inverse, and the
-    ridge is the mean eigenvalue of X'X that is not zero.
+    are at most df / 2 features. Beyond that the classical statistic loses its power, and from df
+    on it does not exist, so the ridge is the mean of the eigenvalues of X'X that are not zero.
     """
 
     repeats = 1
@@ -47,6 +47,6 @@ class Hotelling:
         basis, singular, _ = np.linalg.svd(rows, full_matrices=False)
         kept = singular > 1e-6 * singular[0]
         eigenvalues = singular[kept] ** 2
-        ridge = eigenvalues.mean() if features.shape[1] >= self.df and kept.any() else 0
+        ridge = eigenvalues.mean() if features.shape[1] > self.df / 2 and kept.any() else 0
         q = (self.contrasts @ basis[:, kept]) ** 2 @ (eigenvalues / (eigenvalues + ridge))
         return self.df * q / np.maximum(1 - q, 1e-12)

@@ -1,5 +1,6 @@
 """Edges among regions, as a chord diagram beside a glass brain."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,10 +49,14 @@ class Nodes:
         # A start that all names share, such as '7Networks_', tells nothing.
         start = names[0][: names[0].find("_") + 1]
         shared = len(start) if all(name.startswith(start) for name in names) else 0
-        self.labels = [shorten(name[shared:], 22) for name in names]
         self.networks = regions.networks
         self.legend = category_colours(self.networks or [])
         groups = self.networks or [""] * len(regions)
+        # The colour gives the network, so 'LH_Default_PFC_1' can be 'LH_PFC_1'.
+        self.labels = [
+            shorten(re.sub(f"_{re.escape(group)}(?=_[A-Za-z])", "", name[shared:]), 20)
+            for name, group in zip(names, groups, strict=True)
+        ]
         self.colours = np.array([self.legend.get(group, MUTED) for group in groups])
         first = {group: i for i, group in enumerate(dict.fromkeys(groups))}
         self.rank = np.argsort([first[group] for group in groups], kind="stable").argsort()
@@ -89,7 +94,7 @@ def _draw_chord(axes: Axes, nodes: Nodes, graph: Graph, lines: dict[str, Any]) -
                 fontweight="bold" if member == graph.core else "normal",
             )
     longest = max(len(nodes.labels[member]) for member in members)
-    reach = 1.15 / (1 - 0.0255 * longest)
+    reach = 1.15 / (1 - 0.031 * longest)
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     axes.set_axis_off()
 

@@ -20,7 +20,7 @@ SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 INK, MUTED, ACCENT, HIGHLIGHT = "#1c2430", "#b4bcc6", "#0072b2", "#d55e00"
 # Okabe and Ito's palette, continued with colours from Paul Tol's.
 CATEGORIES = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#332288"),
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#f0e442"),
     *("#882255", "#999933", "#44aa99", "#aa4499", "#117733", "#ddcc77", "#661100", "#6699cc"),
     *("#cc6677", "#333333"),
 )

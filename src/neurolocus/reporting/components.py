@@ -25,6 +25,13 @@ def sentence_case(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def _shares(shares: dict[str, float]) -> str:
+    largest = sorted(shares.items(), key=lambda item: -item[1])
+    return ", ".join(
+        f"{network}\N{NO-BREAK SPACE}{share:.0%}" for network, share in largest if share
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class ComponentView:
     """A table from ``Components.table`` with ``p`` and ``p_fwe``, and how to draw its rows.
@@ -95,10 +102,9 @@ class ComponentView:
             heading = Heading("Best components")
             caption = "No component is significant. These scored highest, and may be chance."
         if composition is not None:
-            shares = composition.iloc[:, 1:].rename(columns=lambda name: f"% {name}") * 100
-            frame = frame.drop(columns=["x", "y", "z"], errors="ignore").join(shares)
-            formats |= dict.fromkeys(shares, ".0f")
-            caption += " The last columns give the share of its regions in each network."
+            frame = frame.drop(columns=["x", "y", "z"], errors="ignore")
+            frame["composition"] = list(map(_shares, composition.iloc[:, 1:].to_dict("records")))
+            caption += " The composition is the share of a component's regions in each network."
         return [heading, Table(frame.iloc[self._shown], caption, formats)]
 
     def everything(self) -> list[Block]:

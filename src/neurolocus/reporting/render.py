@@ -73,7 +73,10 @@ def _balance(result: Result) -> list[Block]:
     caption = "Whether either goes with the target, which could by itself make scans differ."
     if not result.balance["measure"].str.contains("motion").any():
         caption += " Motion was not checked: the scans have no mean_fd column."
-    frame = result.balance.dropna(axis=1, how="all").rename(columns=lambda c: c.replace("_", ", "))
+    frame = result.balance.rename(columns=lambda column: column.replace("_", ", "))
+    alike = frame["t"].abs() == float("inf")
+    frame.loc[alike, ["test", "t", "p"]] = "none needed: it differs alike in everyone", None, None
+    frame = frame.dropna(axis=1, how="all")
     return [heading, Table(frame, caption, {"t": ".2f", "p": "p"})]
 
 

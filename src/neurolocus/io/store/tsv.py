@@ -7,11 +7,13 @@ import pandas as pd
 _MISSING = "n/a"
 # A spreadsheet takes text that starts with one of these for a formula; an apostrophe stops it.
 # Text that could be mistaken for the guard, or for a missing value, is guarded as well.
-_GUARDED = r"^(?=\s*[=+\-@]|['\t\r]|n/a$)"
+_GUARDED = r"^(?=\s*[=+\-@]|['\t]|n/a$)"
 
 
 def _guard(text: pd.Series | pd.Index) -> pd.Series | pd.Index:
-    return text.astype("str").astype(object).str.replace(_GUARDED, "'", regex=True)
+    # A bare carriage return would not be quoted, and would end the row.
+    text = text.astype("str").astype(object).str.replace(r"\r\n?", "\n", regex=True)
+    return text.str.replace(_GUARDED, "'", regex=True)
 
 
 def write_table(table: pd.DataFrame, path: Path) -> dict[str, str]:
@@ -34,7 +36,6 @@ def read_table(path: Path, types: dict[str, str]) -> pd.DataFrame:
         dtype=types,
         na_values=[_MISSING],
         keep_default_na=False,
-        float_precision="round_trip",
     )
     for name in [name for name, kind in types.items() if kind == "str"]:
         table[name] = table[name].str.removeprefix("'")

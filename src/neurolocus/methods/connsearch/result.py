@@ -24,6 +24,8 @@ SCORES = {
     "hotelling": Score("t2", "Hotelling's T²", ".1f"),
 }
 
+_DESIGNS = {"within": "within-subject", "between": "between-subject", "mixed": "mixed"}
+
 
 def in_words(items: list[str]) -> str:
     """``a, b and c``."""
@@ -83,6 +85,8 @@ class ConnSearchResult(Result):
     @property
     def threshold(self) -> float | None:
         """The score to exceed for a family-wise p below .05, if the test can reach that."""
+        if self.study["smallest_p"] >= ALPHA:
+            return None
         best = self.components[self.score.column].max()
         return familywise_threshold(np.r_[best, self.null.max(axis=1)])
 
@@ -115,7 +119,8 @@ class ConnSearchResult(Result):
         study = self.study
         lines = [
             f"{len(self.sample)} scans of {study['subjects']} subjects, "
-            f"{len(self.regions)} regions, {len(self.null)} relabellings ({study['design']}-subject design)."
+            f"{len(self.regions)} regions, {len(self.null)} relabellings "
+            f"({_DESIGNS[study['design']]} design)."
         ]
         if self.threshold is not None:
             lines.append(

@@ -56,7 +56,7 @@ widgets.graphs = (element, scene) => {
 
   const drawChord = (graph, members) => {
     const chord = add(svg, "g", { transform: "translate(220 220)", class: "chord" });
-    const radius = 208 - 5.2 * Math.max(4, ...members.map((m) => scene.labels[m].length)) - 10;
+    const radius = 208 - 6 * Math.max(4, ...members.map((m) => scene.labels[m].length)) - 10;
     const angle = new Map(members.map((m, i) => [m, (360 * (i + 0.5)) / members.length - 90]));
     const place = (m) => [Math.cos, Math.sin].map((f) => radius * f((angle.get(m) * Math.PI) / 180));
     drawGraph(chord, graph, members, place, 0.2, 1);

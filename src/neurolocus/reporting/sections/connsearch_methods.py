@@ -60,7 +60,7 @@ def _model(result: ConnSearchResult) -> str:
     if settings["model"] == "hotelling":
         return (
             f"For each component, Hotelling's T² compared the levels of {task} on participants' "
-            f"means. Where a component had {result.study['df']} or more edges, the mean non-zero "
+            f"means. Where a component had over {result.study['df'] // 2} edges, the mean non-zero "
             "eigenvalue of the total scatter was added to the diagonal of the scatter matrix."
         )
     if settings["model"] == "classifier":

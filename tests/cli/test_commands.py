@@ -1,0 +1,130 @@
+import dataclasses
+import importlib
+import inspect
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import neurolocus
+from neurolocus.api.commands import COMMANDS, python_name
+from neurolocus.cli.options import Computing
+from neurolocus.cli.reading import Reading
+from neurolocus.methods.inputs import Options
+
+ANALYSES = [name for name in COMMANDS if name not in ("demo", "simulate", "report")]
+
+
+@pytest.fixture
+def scans(tmp_path):
+    study = neurolocus.simulate(subjects=8, regions=16, volumes=40, effect=1).scans
+    folder = tmp_path / "scans"
+    folder.mkdir()
+    for scan, row in study.table.iterrows():
+        np.save(folder / f"sub-{row.subject}_task-{row.task}_run-{row.run}.npy", study[scan])
+    return folder
+
+
+def test_connsearch_writes_the_documented_folder_and_a_summary(cli, scans, tmp_path):
+    out = tmp_path / "out"
+    status, summary, _ = cli(
+        "connsearch", scans, "--target", "task", "--classes", "rest", "task",
+        "--size", 5, "--repeats", 2, "--C", 2, "--where", "run=1", "--out", out,
+    )  # fmt: skip
+    assert status == 0
+    assert "16 scans of 8 subjects, 16 regions, 255 relabellings" in summary
+    expected = neurolocus.connsearch(scans, target="task", size=5, repeats=2, C=2, where={"run": 1})
+    components = pd.read_csv(out / "tables/components.tsv", sep="\t")
+    assert list(components) == ["core", "members", "accuracy", "p", "p_fwe"]
+    pd.testing.assert_frame_equal(components, expected.components)
+    assert list(pd.read_csv(out / "tables/folds.tsv", sep="\t")) == ["repeat", "subject", "fold"]
+    assert {"null.svg", "null.png"} <= {path.name for path in (out / "figures").iterdir()}
+
+
+def mismatched(folder):
+    np.save(folder / "sub-03_task-rest_run-1.npy", np.random.default_rng(0).random((40, 15)))
+
+
+def unreadable(folder):
+    path = folder / "sub-03_task-rest_run-1.npy"
+    path.write_bytes(path.read_bytes()[:200])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "arguments", "message"),
+    [
+        (None, ["--target", "mood"], "no column 'mood'"),
+        (None, ["--target", "task", "--classes", "rest", "film"], "No scan has 'film'"),
+        (None, ["--target", "task", "--where", "task=rest"], "only 'rest' is left"),
+        (None, ["--target", "task", "--folds", "10"], "only 8"),
+        (None, ["--target", "task", "--size", "big"], "--size"),
+        (None, ["--target", "task", "--colour"], "--colour"),
+        (None, [], "--target"),
+        (mismatched, ["--target", "task"], "sub-03_task-rest_run-1.npy has 15 regions"),
+        (unreadable, ["--target", "task"], "sub-03_task-rest_run-1.npy"),
+    ],
+)
+def test_bad_input_gives_one_message_and_writes_nothing(cli, scans, spoil, arguments, message):
+    if spoil:
+        spoil(scans)
+    status, output, error = cli("connsearch", scans, *arguments, "--out", scans.parent / "a/out")
+    assert (status, output, error.count("\n")) == (2, "", 1)
+    assert message in error
+    assert list(scans.parent.iterdir()) == [scans]
+
+
+def test_an_existing_folder_is_refused_before_the_work(cli, scans, monkeypatch):
+    monkeypatch.setattr(neurolocus, "connsearch", pytest.fail, raising=False)
+    status, _, error = cli("connsearch", scans, "--target", "task", "--out", scans.parent)
+    assert (status, "name of a new folder" in error) == (2, True)
+
+
+def test_an_interrupt_exits_with_130_and_writes_nothing(cli, scans, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("neurolocus.api.results.write_report", interrupt)
+    status, *_ = cli("connsearch", scans, "--target", "task", "--out", scans.parent / "out")
+    assert status == 130
+    assert list(scans.parent.iterdir()) == [scans]
+
+
+def test_the_demo_finds_what_it_planted_and_says_that_it_is_simulated(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "neurolocus-demo").mkdir()
+    status, summary, _ = cli("demo")
+    assert status == 0
+    assert "cover 8 of those 8 regions" in summary
+    assert "data are simulated" in summary
+    assert "data are simulated" in (tmp_path / "neurolocus-demo-2/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("command", ANALYSES)
+def test_a_command_has_the_options_and_defaults_of_its_function(command):
+    def options(function):
+        parameters = inspect.signature(function).parameters.values()
+        return {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY}
+
+    name = python_name(command)
+    typed = options(getattr(importlib.import_module(f"neurolocus.cli.{name}"), name))
+    for group in ("output", "reading", "computing", "out", "overwrite"):
+        typed.pop(group, None)
+    assert typed == options(getattr(neurolocus, name))
+
+
+def test_the_shared_options_are_the_same_in_python():
+    typed = {field.name for group in (Reading, Computing) for field in dataclasses.fields(group)}
+    assert typed == Options.__optional_keys__
+
+
+def test_help_loads_no_heavy_library():
+    code = (
+        "import sys; from neurolocus.cli import main, COMMANDS\n"
+        "assert not any(main([name, '--help']) for name in COMMANDS)\n"
+        "assert not {'numpy', 'pandas'} & set(sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Example: neurolocus connsearch scans" in done.stdout

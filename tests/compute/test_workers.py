@@ -1,0 +1,60 @@
+import io
+import itertools
+import threading
+import time
+
+import pytest
+from threadpoolctl import threadpool_info
+
+from neurolocus import InputError
+from neurolocus.compute import Compute, progress
+
+
+@pytest.mark.parametrize("processes", [False, True])
+def test_answers_come_in_order(processes):
+    answers = Compute(jobs=2).map(abs, range(0, -20, -1), processes=processes)
+    assert list(answers) == list(range(20))
+
+
+def test_items_run_side_by_side_on_one_blas_thread_each():
+    barrier = threading.Barrier(2, timeout=30)
+
+    def work(item):
+        barrier.wait()
+        return {
+            library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"
+        }
+
+    assert list(Compute(jobs=2).map(work, range(2))) == [{1}, {1}]
+
+
+def test_an_error_stops_the_remaining_items():
+    begun = []
+
+    def work(item):
+        begun.append(item)
+        raise InputError("bad scan")
+
+    with pytest.raises(InputError, match="bad scan"):
+        list(Compute(jobs=2).map(work, range(1000)))
+    assert len(begun) < 10
+
+
+def test_without_a_terminal_progress_is_plain_lines_with_the_time_left(monkeypatch, capsys):
+    monkeypatch.setattr(
+        progress, "time", type("Clock", (), {"monotonic": itertools.count(0, 3).__next__})
+    )
+    list(Compute(jobs=1).map(abs, range(20), label="Searching"))
+    lines = capsys.readouterr().err.splitlines()
+    assert lines[5] == "Searching: 50%, 0:00:30 left"
+    assert len(lines) == 11
+    list(Compute(jobs=1, quiet=True).map(abs, range(20), label="Searching"))
+    assert capsys.readouterr().err == ""
+
+
+def test_a_terminal_gets_a_bar(monkeypatch):
+    terminal = type("Terminal", (io.StringIO,), {"isatty": lambda self: True})()
+    monkeypatch.setattr("sys.stderr", terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    list(Compute(jobs=1).map(time.sleep, [0.01] * 3, label="Searching"))
+    assert all(part in terminal.getvalue() for part in ("Searching", "100%", "left", "\x1b["))

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from statsmodels.stats.multitest import multipletests
+
+from neurolocus.stats.pvalues import familywise_p, familywise_threshold, holm_sidak, permutation_p
+
+
+def test_the_observed_labelling_counts_and_so_do_near_ties():
+    scores = np.array([[0.1 + 0.2, 0.9], [0.3, 0.1], [0.2, 0.1], [0.4, 0.1]])
+    assert permutation_p(scores).tolist() == [3 / 4, 1 / 4]
+    assert familywise_p(scores[0], scores.max(axis=1)).tolist() == [3 / 4, 1 / 4]
+
+
+@given(st.integers(1, 130), st.integers(0, 999))
+def test_a_score_is_significant_exactly_when_it_exceeds_the_threshold(labellings, seed):
+    scores = np.random.default_rng(seed).normal(size=(labellings, 6)).round(1)
+    scores[0] += np.arange(6) // 2 * 1.5
+    p = familywise_p(scores[0], scores.max(axis=1))
+    threshold = familywise_threshold(scores.max(axis=1))
+    assert (threshold is None) == (labellings <= 20)
+    assert ((p < 0.05) == (scores[0] > (np.inf if threshold is None else threshold + 1e-9))).all()
+    assert (p >= permutation_p(scores)).all()
+
+
+@given(arrays(float, st.integers(1, 20), elements=st.floats(0, 0.999)))
+def test_holm_sidak_is_statsmodels(p):
+    adjusted = holm_sidak(np.r_[p, np.nan])
+    assert adjusted[:-1] == pytest.approx(multipletests(p, method="holm-sidak")[1])
+    assert np.isnan(adjusted[-1])
