@@ -5,15 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
 
-from neurolocus.plot.style import DIVERGING, SEQUENTIAL, TWO_COLUMNS, Drawing, shorten, styled
+from neurolocus.plot.panels import colour_key, panel_grid
+from neurolocus.plot.style import DIVERGING, SEQUENTIAL, Drawing, styled
 from neurolocus.plot.views import View, view_of
 
 __all__ = ["View", "brain_maps", "view_of"]
 
-# Inches above and below each map, and for the colour bar.
-_TITLE, _BELOW, _BAR = 0.19, 0.15, 0.45
+_GAPS = (0.08, 0.15, 0.08, 0.19)
 _TALLEST = 1.3
 
 
@@ -42,25 +41,15 @@ def brain_maps(
         Whether the scale diverges from zero; if not, it is sequential.
     """
     columns = columns or (2 if len(panels) > 1 and view.aspect < 6.5 else 1)
-    rows = -(-len(panels) // columns)
-    height = min(0.97 * TWO_COLUMNS / columns / view.aspect, _TALLEST)
-    width, step = height * view.aspect, height + _TITLE + _BELOW
-    size = np.array([TWO_COLUMNS, rows * step + _BAR])
-    figure = Figure(figsize=size, layout="none")
+    width = _TALLEST * view.aspect
+    figure, axes = panel_grid(list(panels), columns, width=width, aspect=view.aspect, margins=_GAPS)
     limits = limits or _limits(np.array(list(panels.values())), threshold, signed)
     scale = ScalarMappable(Normalize(*limits), DIVERGING if signed else SEQUENTIAL)
-    for place, (title, values) in enumerate(panels.items()):
-        row, column = divmod(place, columns)
-        middle, top = (column + 0.5) * TWO_COLUMNS / columns, size[1] - row * step - _TITLE
-        box = np.array([(middle - width / 2, top - height), (width, height)])
-        view.draw(figure.add_axes((box / size).ravel()), values, scale, threshold)
-        title = shorten(title, 110 // columns)
-        figure.text(*(middle, top + 0.03) / size, title, ha="center", va="bottom")
-    box = np.array([(TWO_COLUMNS / 2 - 1, _BAR - 0.11), (2, 0.07)])
-    bar = figure.colorbar(scale, figure.add_axes((box / size).ravel()), orientation="horizontal")
-    bar.set_label(label, labelpad=1)
+    for panel, values in zip(axes, panels.values(), strict=True):
+        view.draw(panel, values, scale, threshold)
+    key = colour_key(figure, scale, label)
     if threshold:
-        bar.ax.axvspan(max(-threshold, limits[0]), threshold, color="0.8", linewidth=0)
+        key.axvspan(max(-threshold, limits[0]), threshold, color="0.8", linewidth=0)
     return figure
 
 

@@ -1,0 +1,79 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from neurolocus.cli.options import Computing, Input, Output, Words
+from neurolocus.cli.reading import Reading
+from neurolocus.cli.running import run
+
+_BLOCKS = Parameter(group="Block responses")
+
+
+def subgroups(
+    data: Input,
+    /,
+    *,
+    k: Annotated[tuple[int, ...], Parameter(name="--k", consume_multiple=True)] = (2, 10),
+    resamples: int = 1000,
+    null_draws: int = 99,
+    behavior: Words = None,
+    focus: int | None = None,
+    networks: str | None = None,
+    simulations: Annotated[bool | None, Parameter(negative="--no-simulations")] = None,
+    series: Annotated[Path | None, _BLOCKS] = None,
+    series_regions: Annotated[str | None, _BLOCKS] = None,
+    events: Annotated[str | None, _BLOCKS] = None,
+    trial_type: Annotated[Words, _BLOCKS] = None,
+    conditions: Annotated[Words, _BLOCKS] = None,
+    onset_offset: Annotated[str | None, _BLOCKS] = None,
+    tr: Annotated[float | None, _BLOCKS] = None,
+    component: Annotated[int, _BLOCKS] = 1,
+    extremes: Annotated[int | None, _BLOCKS] = None,
+    seed: int = 0,
+    output: Output,
+    reading: Reading | None = None,
+    computing: Computing | None = None,
+) -> None:
+    """Ask whether people's maps fall into subgroups or along a continuum.
+
+    Example: `neurolocus subgroups maps --mask cortex --behavior scores.tsv --out groups`
+
+    Parameters
+    ----------
+    k
+        The lowest and the highest number of clusters, or a single number.
+    resamples
+        How often 75% of the subjects are drawn and clustered.
+    null_draws
+        Gaussian clouds to test against. 0 skips the test.
+    behavior
+        A table of scores, names of the scans' own columns, or a table and then names in it.
+    focus
+        The k at which components are taken and maps are shown. Default: 4.
+    networks
+        For voxels or vertices: a label image of networks, for the radar plots.
+    simulations
+        Run the four pseudo-simulations. Default: unless --null-draws is 0.
+    series
+        The same people's time series, as any INPUT.
+    series_regions
+        The atlas in which to average them, if they are images.
+    events
+        An events file, or the root of the BIDS dataset. Default: look beside the series.
+    trial_type
+        The column of the events that holds the conditions.
+    conditions
+        The conditions to show. Default: all.
+    onset_offset
+        Seconds to subtract from the onsets, or the column of the series that holds them.
+    tr
+        The repetition time in seconds, if the series do not say.
+    component
+        The component whose top and bottom scorers are compared.
+    extremes
+        How many people at each end. Default: a third, and 100 at most.
+    seed
+        Decides the resamples, the rotations, the starts of k-means and the simulations.
+    """
+    run("subgroups", **locals())

@@ -1,0 +1,219 @@
+"""``subgroups``: cluster people's maps, and ask whether the clusters are real."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.compute import Compute
+from neurolocus.data import Connectomes, Log, Maps, Provenance
+from neurolocus.errors import InputError, require_at_least, require_choice
+from neurolocus.io.images.hemispheres import hemisphere_of
+from neurolocus.io.images.meshes import mesh_files, read_mesh
+from neurolocus.io.reading import Source, read
+from neurolocus.methods.connectomes.events import EventOptions
+from neurolocus.methods.inputs import Options, begin, generators
+from neurolocus.methods.subgroups.behavior import Behavior, relate, usable_scores, with_behavior
+from neurolocus.methods.subgroups.maps import regional_table
+from neurolocus.methods.subgroups.networks import loadings, read_networks, regional_strength
+from neurolocus.methods.subgroups.plan import Analysed, Plan, analyse, choose_ks, make_plan
+from neurolocus.methods.subgroups.pseudo import FEWEST_LOCATIONS
+from neurolocus.methods.subgroups.responses import Runs, block_responses, match_runs, ranked_regions
+from neurolocus.methods.subgroups.result import SubgroupsResult
+from neurolocus.methods.subgroups.study import Study, arrange
+from neurolocus.methods.subgroups.tables import as_stability, make_tables
+from neurolocus.stats.pvalues import ALPHA
+
+
+def subgroups(
+    data: Source,
+    *,
+    k: int | Sequence[int] = (2, 10),
+    resamples: int = 1000,
+    null_draws: int = 99,
+    behavior: Behavior | None = None,
+    focus: int | None = None,
+    networks: str | Path | None = None,
+    simulations: bool | None = None,
+    series: Source | None = None,
+    series_regions: str | Path | None = None,
+    events: str | Path | None = None,
+    trial_type: Sequence[str] | None = None,
+    conditions: Sequence[str] | None = None,
+    onset_offset: str | float | None = None,
+    tr: float | None = None,
+    component: int = 1,
+    extremes: int | None = None,
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> SubgroupsResult:
+    """Ask whether people's maps fall into subgroups or along a continuum.
+
+    Parameters
+    ----------
+    data
+        Any INPUT, or what ``read`` returned: a map or a connectome per subject and task. Time
+        series become connectomes, and a subject's runs and sessions are averaged.
+    k
+        The lowest and the highest number of clusters, or a single number.
+    resamples
+        How often 75% of the subjects are drawn and clustered. Families are drawn whole.
+    null_draws
+        The number of Gaussian clouds to test against. 0 skips the test.
+    behavior
+        A table of scores, names of the scans' own columns, or a table and then names in it.
+    focus
+        The k at which components are taken and maps are shown. Default: 4, as in the paper.
+    networks
+        For voxels or vertices, a label image of networks, or of parcels named after theirs.
+    simulations
+        Whether to run the four pseudo-simulations. Default: unless ``null_draws`` is 0.
+    series, series_regions
+        The same people's time series, as any INPUT, for the block-averaged responses; and, if
+        they are images, the atlas to average them in.
+    events, trial_type, conditions, onset_offset, tr
+        The timing of ``series``, as for ``connectomes``. By default events are looked for.
+    component, extremes
+        The responses are those of this many people at each end of this component. Default: a
+        third of them, and 100 at most.
+    seed
+        Decides the resamples, the rotations, the starts of k-means and the simulations.
+    **options
+        Those of ``read``, and ``jobs`` and ``quiet``.
+    """
+    ks, focus = choose_ks(k, focus)
+    require_at_least("resamples", resamples, 2)
+    require_at_least("null-draws", null_draws, 0)
+    require_choice("component", component, (1, 2, 3))
+    require_at_least("extremes", 1 if extremes is None else extremes, 1)
+    timing = [series_regions, events, trial_type, conditions, onset_offset, tr, extremes]
+    if series is None and any(option is not None for option in timing):
+        raise InputError(
+            "--events, --tr and the other options of the block responses need --series."
+        )
+    for_plan, for_tasks, for_behavior = generators(seed, 3)
+
+    scans, compute = begin(data, options)
+    scans, columns = with_behavior(scans, behavior, options.get("id_column"))
+    study = arrange(scans, compute)
+    if simulations is None:
+        simulations = null_draws > 0 and study.scans.values.shape[1] >= FEWEST_LOCATIONS
+    elif simulations and study.scans.values.shape[1] < FEWEST_LOCATIONS:
+        raise InputError(f"--simulations needs maps of at least {FEWEST_LOCATIONS} locations.")
+    chosen: dict[str, Any] = {"focus": focus, "resamples": resamples, "null_draws": null_draws}
+    plan = make_plan(study.family, for_plan, ks=ks, simulations=simulations, **chosen)
+    scores, untestable = usable_scores(study, columns)
+    network_of, files = read_networks(study.scans.space, networks)
+    meshes = {hemisphere_of(p): read_mesh(p) for p in mesh_files(options.get("surfaces") or [])}
+    log, runs = study.scans.log.plus(dropped=untestable, files=files), None
+    if series is not None:
+        wanted = EventOptions(
+            events=events,
+            trial_type=_words(trial_type),
+            conditions=_words(conditions),
+            onset_offset=onset_offset,
+        )
+        runs = match_runs(read(series, regions=series_regions), study, wanted, tr)
+        log = log.plus(**vars(runs.log))
+
+    streams = enumerate(for_tasks.spawn(len(study.tasks)))
+    done = [analyse(study, task, plan, rng, compute) for task, rng in streams]
+    found, maps = [each.clustering for each in done], _all_maps(study, done)
+    null = np.array([each.null for each in done]) if null_draws else None
+    tests = relate(study, scores, found, ks, focus, for_behavior) if scores else (None, None)
+    responses, picked = _responses(runs, study, done, maps, plan, component, extremes, compute)
+    tables: dict[str, Any] = make_tables(study, found, ks, focus, null)
+    return SubgroupsResult(
+        settings={
+            "k": [ks[0], ks[-1]],
+            **chosen,
+            "behavior": list(scores),
+            "networks": None if networks is None else str(networks),
+            "simulations": simulations,
+            "component": component,
+            "extremes": extremes,
+            "seed": seed,
+        },
+        provenance=Provenance.of(replace(study.scans, log=log.plus(notes=_notes(plan, done)))),
+        **tables,
+        anova=tests[0],
+        correlations=tests[1],
+        networks=None if network_of is None else loadings(maps, network_of),
+        simulations=_joined([each.simulations for each in done]),
+        responses=responses,
+        maps=maps,
+        regional=regional_table(maps),
+        coassignment=_stacked([own.shares for own in found]),
+        order=_stacked([own.order for own in found]),
+        resamples=plan.drawn,
+        null=None if null is None else _stacked(list(as_stability(null))),
+        mesh_vertices=np.vstack([xyz for xyz, _ in meshes.values()]) if meshes else None,
+        mesh_faces=np.vstack([faces for _, faces in meshes.values()]) if meshes else None,
+        study={
+            "locations": repr(study.scans.space),
+            "families": int(study.family.max()) + 1,
+            "tested": len(plan.tested.subjects),
+            "regions_picked_by": picked,
+            "meshes": {hemi: list(map(len, mesh)) for hemi, mesh in meshes.items()},
+        },
+    )
+
+
+def _words(words: Sequence[str] | None) -> Sequence[str]:
+    return [words] if isinstance(words, str) else words or ()
+
+
+def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
+    return arrays[0] if len(arrays) == 1 else np.array(arrays)
+
+
+def _joined(tables: list[pd.DataFrame | None]) -> pd.DataFrame | None:
+    return None if tables[0] is None else pd.concat(tables, ignore_index=True)
+
+
+def _all_maps(study: Study, done: list[Analysed]) -> Maps | Connectomes:
+    table = pd.concat([each.map_table for each in done], ignore_index=True)
+    values = np.vstack([each.maps for each in done])
+    return type(study.scans)(table=table, space=study.scans.space, log=Log(), values=values)
+
+
+def _responses(
+    runs: Runs | None,
+    study: Study,
+    done: list[Analysed],
+    maps: Maps | Connectomes,
+    plan: Plan,
+    component: int,
+    extremes: int | None,
+    compute: Compute,
+) -> tuple[pd.DataFrame | None, str | None]:
+    """The responses in each task that has series, and what their regions are ranked by."""
+    if runs is None:
+        return None, None
+    tables = []
+    for task in sorted({run.task for run in runs.runs}):
+        own, name = [run for run in runs.runs if run.task == task], study.tasks[task]
+        scores = done[task].clustering.components[plan.ks.index(plan.focus)].scores
+        table = block_responses(own, runs.regions, scores[:, component - 1], extremes, compute)
+        strength = regional_strength(maps, name, component, runs.regions)
+        tables.append(ranked_regions(table, strength))
+        tables[-1].insert(0, "task", name)
+    return _joined(tables), "response" if strength is None else "regression"
+
+
+def _notes(plan: Plan, done: list[Analysed]) -> list[str]:
+    notes = []
+    if guessed := done[0].clustering.guessed:
+        notes.append(
+            f"{guessed:,} pairs of subjects were never drawn together, so their co-assignment is "
+            "that of the whole sample. Raise --resamples."
+        )
+    if plan.null_draws and 1 / (plan.null_draws + 1) >= ALPHA:
+        notes.append(
+            f"With --null-draws {plan.null_draws} the test cannot reach p < .05: its smallest p is "
+            f"{1 / (plan.null_draws + 1):.3f}."
+        )
+    return notes

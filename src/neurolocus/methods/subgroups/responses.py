@@ -1,0 +1,187 @@
+"""The block-averaged response of the people at the two ends of a component."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.compute import Compute
+from neurolocus.data import Dropped, Log, Regions, Scans, TimeSeries
+from neurolocus.data.columns import as_numbers, as_text, canonical
+from neurolocus.errors import InputError, listing
+from neurolocus.io.tables.joining import join
+from neurolocus.methods.connectomes.events import AUTO, EventOptions, Timing, study_timings
+from neurolocus.methods.subgroups.study import Study
+from neurolocus.prepare.recipes import TaskModel
+
+_VOLUMES_BEFORE = 2
+# The paper's baseline ends 3 volumes after onset, which at its TR is before any response.
+_BASELINE_SECONDS, _SECONDS_AFTER = 2.0, 10.0
+_PAPERS_EXTREMES = 100
+_MOST_CONDITIONS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A scan of the study's ``subject`` and ``task``, given as positions."""
+
+    subject: int
+    task: int
+    load: Callable[[], np.ndarray]
+    tr: float
+    events: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    runs: list[Run]
+    regions: Regions
+    log: Log
+
+
+def match_runs(series: Scans, study: Study, options: EventOptions, tr: float | None) -> Runs:
+    """The scans that belong to a subject and task of the maps, each with its events."""
+    if not (isinstance(series, TimeSeries) and isinstance(series.space, Regions)):
+        raise InputError(
+            f"--series must hold time series of regions, but it holds {series!r}. For images, "
+            "name an atlas with --series-regions."
+        )
+    people = pd.DataFrame({"subject": study.subjects, "_person": range(len(study.subjects))})
+    person = join(series.table[["subject"]], people, "The maps")[0]["_person"]
+    task = _tasks(series.table, study.tasks)
+    kept = person.notna().to_numpy() & (task >= 0)
+    series = series.drop(~kept, "--series: no map of its subject and task")
+    trs = np.full(len(series), tr) if tr is not None else _column(series.table, "tr")
+    if not ((trs > 0) & (trs < 30)).all():
+        raise InputError("--series needs a repetition time, in seconds. Give it with --tr.")
+    if options.events is None and "events" not in series.table:
+        options = EventOptions(**vars(options) | {"events": AUTO})
+    timings = study_timings(series.table, options, TaskModel(task_regression="none"))
+    runs, dropped, files = [], [], [*series.log.files, *series.table.get("path", ())]
+    rows = zip(person[kept], task[kept], series.loaders, trs, timings, series.names, strict=True)
+    for subject, at, load, seconds, timing, name in rows:
+        if isinstance(timing, Timing) and timing.chosen:
+            events = timing.events[timing.events["condition"].isin(timing.chosen)]
+            runs.append(Run(int(subject), at, load, seconds, events))
+            files.append(timing.file)
+        else:
+            why = timing if isinstance(timing, InputError) else "no events"
+            dropped.append(Dropped("scan", name, f"--series: {why}"))
+    _require_events(runs, dropped)
+    paths = [Path(file) for file in files if isinstance(file, str | Path)]
+    return Runs(runs, series.regions, series.log.plus(dropped=dropped, files=paths))
+
+
+def _column(table: pd.DataFrame, name: str) -> np.ndarray:
+    return as_numbers(table, name) if name in table else np.full(len(table), np.nan)
+
+
+def _tasks(table: pd.DataFrame, tasks: list[str]) -> np.ndarray:
+    """Each scan's task among those of the maps, or -1. Maps of one task need not name it."""
+    names = as_text(table.get("task", pd.Series([""] * len(table)))).fillna("").map(canonical)
+    positions = {canonical(task): at for at, task in enumerate(tasks)}
+    found = np.array([positions.get(name, -1) for name in names])
+    if (found >= 0).any():
+        return found
+    if len(tasks) > 1:
+        raise InputError(
+            f"The tasks of --series ({listing(names.unique())}) match none of the maps' "
+            f"({listing(tasks)}). Give them the same names, or choose one task with --where."
+        )
+    return np.zeros(len(table), int)
+
+
+def _require_events(runs: list[Run], dropped: list[Dropped]) -> None:
+    if not runs:
+        first = f" {dropped[0].name}, {dropped[0].reason}" if dropped else ""
+        raise InputError(f"No scan of --series has events; see --events.{first}")
+    for task in {run.task for run in runs}:
+        own = [run for run in runs if run.task == task]
+        if len({run.subject for run in own}) < 2:
+            raise InputError(
+                "--series has a task with the scans of only one subject. It needs two."
+            )
+        names = sorted({name for run in own for name in run.events["condition"]})
+        if len(names) > _MOST_CONDITIONS:
+            raise InputError(
+                f"The events have {len(names)} conditions ({listing(names)}). Choose up to "
+                f"{_MOST_CONDITIONS} with --conditions, or another column with --trial-type."
+            )
+
+
+def block_responses(
+    runs: list[Run], regions: Regions, scores: np.ndarray, extremes: int | None, compute: Compute
+) -> pd.DataFrame:
+    """For one task: the mean over people, and its standard error, of each person's mean block."""
+    people = np.unique([run.subject for run in runs])
+    people = people[np.argsort(scores[people], kind="stable")]
+    size = min(extremes or min(_PAPERS_EXTREMES, max(len(people) // 3, 1)), len(people) // 2)
+    ends = {"low": people[:size], "high": people[-size:]}
+    lengths = pd.concat(run.events for run in runs).groupby("condition")["duration"].median()
+    step = float(np.median([run.tr for run in runs]))
+    times = {
+        name: step * np.arange(-_VOLUMES_BEFORE, (length + _SECONDS_AFTER) // step + 1)
+        for name, length in lengths.items()
+    }
+    tables = []
+    for end, members in ends.items():
+        own = [[run for run in runs if run.subject == subject] for subject in members]
+        means = list(compute.map(functools.partial(_person, times), own, label="Block responses"))
+        for name, time in times.items():
+            curves = pd.DataFrame(np.array([person[name].T.ravel() for person in means]))
+            columns = {
+                "region": regions.numbers.repeat(len(time)),
+                "name": np.repeat(regions.names, len(time)),
+                "condition": name,
+                "duration": lengths[name],
+                "group": end,
+                "time": np.tile(time.round(6), len(regions)),
+            }
+            summary = {"mean": curves.mean(), "se": curves.sem(), "n": curves.count()}
+            tables.append(pd.DataFrame(columns | summary))
+    table = pd.concat(tables)
+    if not table["n"].any():
+        raise InputError(
+            "No block lies inside a scan of --series. Onsets must count seconds from the first "
+            "volume; see --onset-offset and --tr."
+        )
+    return table
+
+
+def _person(times: dict[str, np.ndarray], runs: list[Run]) -> dict[str, np.ndarray]:
+    """Per condition, (time, region): the mean of all of a person's blocks."""
+    blocks: dict[str, list[np.ndarray]] = {name: [] for name in times}
+    for run in runs:
+        series = run.load()
+        for name, time in times.items():
+            onsets = run.events["onset"][run.events["condition"] == name].to_numpy()
+            values = _between_volumes(series, (onsets[:, None] + time) / run.tr)
+            blocks[name].append(values - _mean(values[:, time < _BASELINE_SECONDS], 1)[:, None])
+    return {name: _mean(np.concatenate(found), 0) for name, found in blocks.items()}
+
+
+def _between_volumes(series: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """The series at fractional volumes, by linear interpolation; NaN outside the scan."""
+    positions = positions.round(6)
+    inside = np.clip(positions, 0, len(series) - 1)
+    before, after = np.floor(inside).astype(int), np.ceil(inside).astype(int)
+    values = series[before] + (inside - before)[..., None] * (series[after] - series[before])
+    return np.where((positions == inside)[..., None], values, np.nan)
+
+
+def _mean(values: np.ndarray, axis: int) -> np.ndarray:
+    """``nanmean``, without its warning."""
+    count = np.isfinite(values).sum(axis=axis)
+    return np.nansum(values, axis=axis) / np.where(count > 0, count, np.nan)
+
+
+def ranked_regions(table: pd.DataFrame, strength: np.ndarray | None) -> pd.DataFrame:
+    """Add ``rank``: by each region's ``strength``, or else by the size of everyone's response."""
+    region, _ = pd.factorize(table["region"])
+    if strength is None:
+        shared = table.groupby([region, "condition", "time"])["mean"].mean()
+        strength = (shared**2).groupby(level=0).mean().to_numpy()
+    return table.assign(rank=np.argsort(-strength, kind="stable").argsort()[region] + 1)

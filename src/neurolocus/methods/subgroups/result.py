@@ -1,0 +1,171 @@
+"""What a search for subgroups found."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Connectomes, Maps, Result
+from neurolocus.errors import listing
+from neurolocus.stats.pvalues import ALPHA
+
+PCS = ["pc1", "pc2", "pc3"]
+
+
+def too_small(count: int) -> int:
+    """A cluster of fewer subjects than this is a few unusual maps, and no subgroup."""
+    return max(3, count // 50)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SubgroupsResult(Result):
+    """Clusters for each task and k, how stable they are, and what they go with.
+
+    With several tasks, ``coassignment``, ``order`` and ``null`` have the task as a first axis.
+
+    Attributes
+    ----------
+    k
+        Per task and k: ``stability``, the test against one Gaussian cloud (``p``, corrected over
+        k), agreement with k-means, and the variance that the components explain.
+    subjects
+        Per task and subject: the cluster at each k and, at the k in focus, the components, the
+        k-means cluster and the MDS coordinates; ``activity`` is the mean of the subject's map.
+    stability, clusters
+        Per subject, and per cluster: how often members stay together, at each k.
+    agreement
+        The adjusted Rand index between each two tasks.
+    anova, correlations
+        The tests on behaviour.
+    networks
+        The mean t of each component's regression map, by network.
+    simulations
+        The clusters and components under each pseudo-simulation.
+    responses
+        The block-averaged time series of the top and bottom scorers on a component.
+    maps, regional
+        Mean, t and regression maps, which ``maps.table`` describes; for regions, also as a table.
+    coassignment
+        (k, subject, subject), in the order of ``subjects``.
+    order
+        (k, place): positions of subjects, counted from 0, in optimal leaf order.
+    resamples
+        (resample, subject): who was drawn.
+    null
+        (1 + draw, k): the stability that the test found in the data, then in each rotation.
+    mesh_vertices, mesh_faces
+        The user's surfaces, one after the other, for the report.
+    study
+        Facts for the methods paragraph.
+    """
+
+    kind = "subgroups"
+
+    k: pd.DataFrame
+    subjects: pd.DataFrame
+    stability: pd.DataFrame
+    clusters: pd.DataFrame
+    agreement: pd.DataFrame | None
+    anova: pd.DataFrame | None
+    correlations: pd.DataFrame | None
+    networks: pd.DataFrame | None
+    simulations: pd.DataFrame | None
+    responses: pd.DataFrame | None
+    maps: Maps | Connectomes
+    regional: pd.DataFrame | None
+    coassignment: np.ndarray
+    order: np.ndarray
+    resamples: np.ndarray
+    null: np.ndarray | None
+    mesh_vertices: np.ndarray | None
+    mesh_faces: np.ndarray | None
+    study: dict[str, Any]
+
+    @property
+    def tasks(self) -> list[str]:
+        return list(self.k["task"].unique())
+
+    @property
+    def n_subjects(self) -> int:
+        return self.coassignment.shape[-1]
+
+    @property
+    def evidence(self) -> pd.DataFrame:
+        """For each task with evidence of subgroups, the row of ``k`` at which it is clearest."""
+        passed = self._significant[self._significant["smallest"] >= too_small(self.n_subjects)]
+        doubt = (1 - passed["stability"]) / (1 - passed["stability_cloud"])
+        ranked = passed.assign(doubt=doubt.round(3)).sort_values(["doubt", "k"], ascending=[1, 0])
+        return ranked.drop_duplicates("task").sort_index()
+
+    @property
+    def _significant(self) -> pd.DataFrame:
+        """With ``p`` corrected over the tasks as well."""
+        table = self.k.assign(p=self.k.get("p_over_tasks", self.k["p"]))
+        return table[table["p"] < ALPHA]
+
+    @property
+    def finding(self) -> str:
+        several, count, found = len(self.tasks) > 1, self.n_subjects, self.evidence
+        corrected = "corrected over k" + " and tasks" * several
+        if self.null is None:
+            return f"{count} subjects were clustered, but not tested for evidence of subgroups."
+        if not found.empty:
+            where = "; ".join(
+                f"{row.task} at " * several + f"k = {row.k}, p = {row.p:.2g}"
+                for row in found.itertuples()
+            )
+            tasks = f" in {len(found)} of {len(self.tasks)} tasks" * several
+            return (
+                f"There is evidence of subgroups{tasks}: clusters of the {count} subjects are more "
+                f"stable than those of a single Gaussian cloud (clearest: {where}; {corrected})."
+            )
+        least = self.k.get("p_over_tasks", self.k["p"]).min()
+        if least < ALPHA:
+            return (
+                "No clear evidence of subgroups: clusters are more stable than those of a single "
+                f"Gaussian cloud (p = {least:.2g}, {corrected}), but only where some hold just a "
+                "few subjects, as unusual or noisy maps would cause."
+            )
+        tasks = f" in any of {len(self.tasks)} tasks" * several
+        return (
+            f"No evidence of subgroups{tasks}: clusters of the {count} subjects are no more stable "
+            f"than those of a single Gaussian cloud (smallest p = {least:.2g}, {corrected})."
+        )
+
+    def details(self) -> list[str]:
+        low, high = self.settings["k"]
+        lines = [
+            f"{self.n_subjects} subjects, {self.study['locations']}, k = {low}"
+            + f" to {high}" * (high > low)
+            + f", {len(self.resamples):,} resamples."
+        ]
+        lines += self._outliers()
+        if self.agreement is not None:
+            lines.append(
+                f"Adjusted Rand index between tasks: {self.agreement['ari'].max():.2f} at most."
+            )
+        if self.anova is not None and self.correlations is not None:
+            anovas, correlations = (
+                f"{(table['p_fdr'] < ALPHA).sum()} of {table['p'].count()}"
+                for table in (self.anova, self.correlations)
+            )
+            lines.append(f"Behaviour: {anovas} ANOVAs and {correlations} correlations pass FDR.")
+        return lines
+
+    def _outliers(self) -> list[str]:
+        """A few unusual maps can mimic subgroups, and can hide them."""
+        first = self.k[self.k["k"] == self.settings["k"][0]]
+        rows = pd.concat([self._significant, first]).drop_duplicates("task")
+        lines = []
+        for row in rows[~rows["task"].isin(self.evidence["task"])].itertuples():
+            own = self.subjects[self.subjects["task"] == row.task]
+            few = own.groupby(f"k{row.k}")["subject"].transform("size") < too_small(len(own))
+            where = f"In {row.task}, at" if len(self.tasks) > 1 else "At"
+            if few.any():
+                lines.append(
+                    f"{where} k = {row.k}, subject {listing(own['subject'][few])} stands apart. "
+                    "Unusual maps can mimic or hide subgroups: check them, and leave out any that "
+                    "are faulty."
+                )
+        return lines

@@ -1,0 +1,171 @@
+"""The brain maps of clusters and components, and the networks' loadings."""
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Connectomes
+from neurolocus.data.edges import to_matrix
+from neurolocus.methods.subgroups.result import PCS, SubgroupsResult
+from neurolocus.plot.charts import matrices
+from neurolocus.plot.maps import brain_maps, view_of
+from neurolocus.plot.multiples import radars
+from neurolocus.plot.views import Meshes
+from neurolocus.reporting.blocks import Block, Figure, Table, Text
+from neurolocus.reporting.sections.subgroups_tasks import file_name, lead_in, shown, titled
+
+_MOST_SPOKES, _FEWEST_FOR_T = 20, 3
+_MOST_TASKS_IN_FULL = 2
+
+
+class MapFigures:
+    def __init__(self, result: SubgroupsResult) -> None:
+        self._result, self._maps, self._focus = result, result.maps, result.settings["focus"]
+        self._edges = isinstance(result.maps, Connectomes)
+        self._view = view_of(result.maps.space, _meshes(result))
+        # The paper's t of 5 suits clusters of a hundred, and would leave small ones blank.
+        self._threshold = 5 if result.n_subjects >= 100 * self._focus else 2
+        self._in_full = len(result.tasks) <= _MOST_TASKS_IN_FULL
+
+    def clusters(self) -> list[Block]:
+        blocks: list[Block] = [
+            Text(
+                "Any data can be cut into clusters, and their maps always differ, because those "
+                "differences made them. The maps describe the clusters and have no p-values."
+            )
+        ]
+        clearest = self._result.evidence.set_index("task")["k"]
+        for task in self._result.tasks:
+            blocks.append(self._clusters("clusters", task, "ward", self._focus))
+            if self._in_full and clearest.get(task, self._focus) != self._focus:
+                blocks.append(self._clusters("clearest_clusters", task, "ward", clearest[task]))
+            if self._in_full:
+                blocks.append(self._clusters("kmeans", task, "kmeans", self._focus))
+        return blocks
+
+    def _rows(self, task: str, of: str, statistic: str) -> pd.DataFrame:
+        table = self._maps.table
+        return table[
+            (table["task"] == task) & (table["of"] == of) & (table["statistic"] == statistic)
+        ]
+
+    def _clusters(self, name: str, task: str, method: str, k: int) -> Figure:
+        statistic, values = "mean" if self._edges else "t", self._maps.values
+        rows, everyone = (
+            self._rows(task, method, statistic),
+            self._rows(task, "everyone", statistic),
+        )
+        rows = rows[rows["k"] == k]
+        few = rows[(rows["size"] < _FEWEST_FOR_T) & (not self._edges)]
+        rows = rows.drop(few.index)
+        panels = {
+            f"Cluster {number} (n = {size})": values[row]
+            for row, number, size in zip(rows.index, rows["number"], rows["size"], strict=True)
+        }
+        whose = "Ward's clusters" if method == "ward" else "As a cross-check, k-means clusters"
+        caption = f"{whose} at k = {k}, from the most deactivating to the most activating. "
+        if self._edges:
+            panels = {title: own - values[everyone.index[0]] for title, own in panels.items()}
+            caption = f"{whose} at k = {k}, by rising mean connectivity, less everyone's mean."
+            return self._figure(name, task, panels, "Difference from everyone", caption)
+        if method == "ward":
+            panels[f"Everyone (n = {self._result.n_subjects})"] = values[everyone.index[0]]
+        if len(few):
+            sizes = ", ".join(f"{row.number} (n = {row.size})" for row in few.itertuples())
+            caption += f"Too small for a t map: cluster {sizes}. "
+        panels = panels or {"Everyone": values[everyone.index[0]]}
+        # A cluster of three can have any t, and must not set the scale.
+        limit = float(np.median([_high(own) for own in panels.values()]))
+        return self._figure(name, task, panels, "One-sample t", caption, limit)
+
+    def regressions(self) -> list[Block]:
+        blocks: list[Block] = []
+        for task in self._result.tasks:
+            t = self._maps.values[self._rows(task, "component", "t").index]
+            panels = {
+                n.upper(): own for n, own in zip(PCS, t, strict=True) if np.isfinite(own).any()
+            }
+            caption = (
+                "The regression of the maps on the three components. These come from the same "
+                "maps, so t shows what each component stands for and is not a test. "
+            )
+            if panels:
+                limit = max(map(_high, t))
+                blocks.append(self._figure("regression", task, panels, "t", caption, limit))
+        return blocks
+
+    def _figure(
+        self,
+        name: str,
+        task: str,
+        panels: dict[str, np.ndarray],
+        label: str,
+        caption: str,
+        limit: float = 0,
+    ) -> Figure:
+        if self._edges:
+            squares = {title: to_matrix(edges) for title, edges in panels.items()}
+            drawing = matrices(squares, label=label, networks=self._maps.regions.networks)
+        else:
+            limit = max(limit, 1.5 * self._threshold)
+            drawing = brain_maps(
+                self._view,
+                panels,
+                label=label,
+                threshold=self._threshold,
+                limits=(-limit, limit),
+                columns=2 if self._in_full or self._view.aspect > 6.5 else 3,
+            )
+            caption += f"Coloured where |t| ≥ {self._threshold}. {self._view.caption}"
+        result = self._result
+        return Figure(file_name(result, name, task), drawing, lead_in(result, task) + caption)
+
+
+def _high(values: np.ndarray) -> float:
+    return float(np.percentile(np.abs(np.nan_to_num(values)), 99.8))
+
+
+def _meshes(result: SubgroupsResult) -> Meshes:
+    if result.mesh_vertices is None or result.mesh_faces is None:
+        return {}
+    sizes = result.study["meshes"]
+    vertices, faces = np.cumsum(list(sizes.values()), axis=0).T
+    parts = np.split(result.mesh_vertices, vertices), np.split(result.mesh_faces, faces)
+    return dict(zip(sizes, zip(*parts, strict=True), strict=False))
+
+
+def network_loadings(result: SubgroupsResult) -> list[Block]:
+    if result.networks is None:
+        return [
+            Text(
+                "Loadings by network need --networks or, for regions, a 'network' column in their "
+                "table."
+            )
+        ]
+    both = result.networks[result.networks["hemi"] == "both"].drop(columns="hemi")
+    about = "The mean t of each regression map in each network."
+    blocks: list[Block] = [Table(shown(result, both), about, dict.fromkeys(PCS, ".2f"))]
+    panels = {title: _spokes(table) for title, table in titled(result, result.networks).items()}
+    if all(len(table) >= 3 and table.shape[1] for table in panels.values()):
+        caption = (
+            "The mean t of each regression map by network, less its mean over networks. The dotted "
+            "ring is zero, and the number gives the value at the rim."
+        )
+        if both["network"].nunique() > _MOST_SPOKES:
+            caption += f" Shown are the {_MOST_SPOKES} that stand out most on PC1."
+        blocks.insert(0, Figure("networks", radars(panels), caption))
+    return blocks
+
+
+def _spokes(table: pd.DataFrame) -> pd.DataFrame:
+    """Where there is room, the right hemisphere down the right side and the left up the left."""
+    left, right, both = (table[table["hemi"] == hemi] for hemi in ("L", "R", "both"))
+    if set(left["network"]) == set(right["network"]) and 4 <= 2 * len(left) <= _MOST_SPOKES:
+        left = left.set_index("network", drop=False).loc[right["network"][::-1]]
+        lone = both[~both["network"].isin(right["network"])]
+        both = pd.concat([right, lone, left])
+    names = (both["hemi"] + " " + both["network"]).str.removeprefix("both ")
+    values = both[PCS].set_axis(names).dropna(axis=1, how="all").rename(columns=str.upper)
+    values = values - values.mean()
+    if len(values) > _MOST_SPOKES and values.shape[1]:
+        return values[values.iloc[:, 0].abs().rank(ascending=False, method="first") <= _MOST_SPOKES]
+    return values

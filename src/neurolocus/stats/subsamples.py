@@ -1,0 +1,24 @@
+"""Drawing subjects without replacement. ``family`` has a code per subject, counted from 0."""
+
+import math
+
+import numpy as np
+
+
+def draw_subsamples(
+    family: np.ndarray, share: float, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """(subsample, subject) masks: whole families at random, until ``share`` of all is reached."""
+    sizes = np.bincount(family)
+    order = rng.permuted(np.tile(np.arange(len(sizes)), (count, 1)), axis=1)
+    before = sizes[order].cumsum(axis=1) - sizes[order]
+    drawn = np.empty(order.shape, bool)
+    np.put_along_axis(drawn, order, before < math.ceil(share * len(family)), axis=1)
+    return np.ascontiguousarray(drawn[:, family])
+
+
+def draw_unrelated(family: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """The positions, ascending, of one member each of at most ``most`` families."""
+    shuffled = rng.permutation(len(family))
+    chosen = shuffled[np.unique(family[shuffled], return_index=True)[1]]
+    return np.sort(rng.permutation(chosen)[:most])
