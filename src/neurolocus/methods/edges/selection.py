@@ -1,0 +1,82 @@
+"""What every edge method takes and gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.errors import InputError, require_at_least
+from neurolocus.stats.relabelling import Labellings
+
+_PAPERS_EDGES = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class EdgeSettings:
+    """The options of the edge methods; ``compare`` describes them."""
+
+    edges: int | None = None
+    C: float = 1.0
+    penalty: float = 1.0
+    cpm_p: float = 0.05
+    nbs_threshold: float = 3.1
+
+    def __post_init__(self) -> None:
+        if self.edges is not None:
+            require_at_least("edges", self.edges, 1)
+        positive = {"C": self.C, "penalty": self.penalty, "nbs-threshold": self.nbs_threshold}
+        for option, value in positive.items():
+            if not 0 < value < np.inf:
+                raise InputError(f"--{option} must be a positive number; it is {value}.")
+        if not 0 < self.cpm_p < 1:
+            raise InputError(f"--cpm-p must lie between 0 and 1; it is {self.cpm_p}.")
+
+    def keep(self, n_edges: int) -> int:
+        """How many edges a ranking keeps."""
+        if self.edges is None:
+            return max(1, min(_PAPERS_EDGES, n_edges // 4))
+        if self.edges >= n_edges:
+            raise InputError(
+                f"--edges is {self.edges}, but the connectomes have only {n_edges} edges. Lower it."
+            )
+        return self.edges
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """One method's verdict on every edge.
+
+    Attributes
+    ----------
+    score
+        The larger its absolute value, the more the method favours the edge.
+    selected
+        A mask. It can be empty for ``cpm``, ``ttest`` and ``nbs``.
+    columns
+        Further values per edge, such as p-values.
+    table
+        The accuracy curve of ``ncfs``, or the components of ``nbs``.
+    """
+
+    score: np.ndarray
+    selected: np.ndarray
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    table: pd.DataFrame | None = None
+
+
+Selector = Callable[[Labellings], list[Selection]]
+"""A method that has done its work on the data alone, and selects under each labelling."""
+
+
+def top_of(order: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """From edges listed worst first: each one's rank up to 1, and a mask of the best ``count``."""
+    rank = np.empty(len(order), dtype=int)
+    rank[order] = np.arange(1, len(order) + 1)
+    return rank / len(order), rank > len(order) - count
+
+
+def edge_blocks(values: np.ndarray, rows: int = 0) -> list[np.ndarray]:
+    """Views of a few columns each, small enough to copy, or to score under ``rows`` labellings."""
+    width = max(64, 1_000_000 // max(len(values), rows))
+    return [values[:, start : start + width] for start in range(0, values.shape[1], width)]

@@ -1,0 +1,143 @@
+"""Neighbourhood component feature selection (Yang, Wang and Zuo 2012), with sigma = lambda = 1.
+
+With u = w^2, the distance between two scans is sum(u |difference|). A scan picks another as its
+neighbour with a probability that falls as exp(-distance), and u maximises the expected number of
+scans that pick their own class, less sum(u).
+
+Yang's ascent multiplies each weight by 1 + step * slope. Here it is multiplied by
+exp(step * slope), which allows far longer steps, and features whose weight has become negligible
+leave the computation.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurolocus.compute import Compute
+from neurolocus.models import cityblock
+
+#: The ascent ends when a step gains less than this share of the scans.
+_TOLERANCE = 1e-5
+_MOST_STEPS = 1000
+#: The features that leave hold less than this share of all weight.
+_NEGLIGIBLE = 1e-2
+#: Differences in an item of parallel work.
+_ITEM = 4e9
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """What the labels add. ``shares`` weighs a scan, as a chooser and as a neighbour."""
+
+    same: np.ndarray
+    allowed: np.ndarray
+    shares: np.ndarray
+
+    def __call__(self, distances: np.ndarray) -> tuple[float, np.ndarray]:
+        """The expected number of right choices, and its derivative by each distance."""
+        # Only a row's differences matter; unshifted, every term would underflow.
+        nearest = np.min(distances, axis=1, keepdims=True, where=self.allowed, initial=np.inf)
+        chosen = np.exp(np.clip(nearest - distances, -40, 0)) * (self.allowed * self.shares)
+        chosen /= chosen.sum(axis=1, keepdims=True)
+        right = np.vecdot(chosen, self.same)
+        chosen *= (right[:, None] - self.same) * self.shares[:, None]
+        return float(right @ self.shares), chosen
+
+
+class Features:
+    """Some features, scaled to run from 0 to 1, in the layout of ``cityblock``."""
+
+    def __init__(self, blocks: np.ndarray, count: int, n_scans: int, compute: Compute | None):
+        self.blocks, self.count, self.n_scans, self.compute = blocks, count, n_scans, compute
+        step = max(1, int(2 * _ITEM / (n_scans**2 * cityblock.WIDTH)))
+        self._parts = [slice(start, start + step) for start in range(0, len(blocks), step)]
+
+    def _map(self, work: Callable[[slice], np.ndarray]) -> Iterable[np.ndarray]:
+        if self.compute is None or len(self._parts) == 1:
+            return map(work, self._parts)
+        return self.compute.map(work, self._parts)
+
+    def distances(self, u: np.ndarray) -> np.ndarray:
+        weights = np.zeros(self.blocks.shape[::2], np.float32)
+        # Denormal numbers are slow, and add nothing.
+        weights.reshape(-1)[: self.count] = np.where(u > 1e-20, u, 0)
+        total = sum(self._map(lambda part: cityblock.distances(self.blocks[part], weights[part])))
+        return np.asarray(total)[: self.n_scans, : self.n_scans]
+
+    def slopes(self, derivative: np.ndarray) -> np.ndarray:
+        """The derivative by u of the penalised objective, given that by each distance."""
+        pull = np.zeros((self.blocks.shape[1],) * 2, np.float32)
+        pull[: self.n_scans, : self.n_scans] = np.tril(derivative + derivative.T, -1)
+        pull[np.abs(pull) < 1e-20] = 0
+        parts = self._map(lambda part: cityblock.gradient(self.blocks[part], pull))
+        return np.concatenate(list(parts)).ravel()[: self.count] - 1
+
+
+class Neighbourhood:
+    """Holds what does not depend on the labels. Scans of one group are never neighbours."""
+
+    def __init__(self, values: np.ndarray, groups: np.ndarray, compute: Compute | None = None):
+        self.values, self.compute = values, compute
+        self.allowed = groups[:, None] != groups
+        self.low, span = values.min(axis=0), np.ptp(values, axis=0)
+        self.span = np.where(span > 0, span, 1)
+        self.all = self.features(np.arange(values.shape[1]))
+        distances = self.all.distances(np.ones(values.shape[1]))
+        # Equal weights at which a scan's distances differ by about sigma. From w = 1, each scan
+        # has a single neighbour, and the ascent would first spend its steps on shrinking them all.
+        spread = np.std(distances, axis=1, where=self.allowed).mean()
+        self.start = 1 / max(spread, 1.0)
+        self.start_distances = self.start * distances
+
+    def features(self, chosen: np.ndarray) -> Features:
+        blocks = cityblock.pack(self.values, chosen, self.low, self.span)
+        return Features(blocks, len(chosen), len(self.values), self.compute)
+
+    def objective(self, labels: np.ndarray, shares: np.ndarray) -> Objective:
+        return Objective(labels[:, None] == labels, self.allowed, shares / shares.mean())
+
+    def fit(self, objective: Objective) -> np.ndarray:
+        """log(u) for each feature. Most weights end near zero; the logarithm still ranks them."""
+        features, active = self.all, np.arange(self.all.count)
+        log_u, slopes = np.full(len(active), np.log(self.start)), np.empty(len(active))
+        value, derivative = objective(self.start_distances)
+        value -= self.start * len(active)
+        least_gain, reach = _TOLERANCE * len(self.values), 2.0
+        for _ in range(_MOST_STEPS):
+            own = slopes[active] = features.slopes(derivative)
+            while reach > 1e-6:
+                # No weight grows by more than exp(reach).
+                step = reach / max(own.max(), 1.0)
+                u = np.exp(log_u[active] + step * own)
+                tried, derivative = objective(features.distances(u))
+                if (gain := tried - u.sum() - value) > 0:
+                    break
+                reach *= 0.4
+            else:
+                break
+            # A feature that has left goes on falling at its last rate.
+            log_u += step * slopes
+            value, reach = value + gain, min(1.3 * reach, 4.0)
+            if gain < least_gain:
+                break
+            stays = (u > _NEGLIGIBLE * u.mean()) | (own > 0)
+            if len(active) > 64 and stays.mean() < 0.7:
+                active = active[stays]
+                del features  # Or two large copies would be alive at once.
+                features = self.features(active)
+                value, derivative = objective(features.distances(u[stays]))
+                value -= u[stays].sum()
+        return log_u
+
+    def accuracy_curve(
+        self, objective: Objective, ranked: np.ndarray, sizes: np.ndarray
+    ) -> np.ndarray:
+        """For each size, how often the nearest scan on that many features has the right class."""
+        distances = np.where(self.allowed, 0.0, np.inf)
+        scans, accuracy = np.arange(len(distances)), []
+        for added in np.split(ranked[: sizes[-1]], sizes[:-1]):
+            distances += self.features(added).distances(np.ones(len(added)))
+            right = objective.same[scans, distances.argmin(axis=1)]
+            accuracy.append(np.average(right, weights=objective.shares))
+        return np.array(accuracy)
