@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from neurolocus.data import Result, Scans
@@ -18,6 +19,8 @@ class Simulation(Result):
     planted: pd.DataFrame
     scans: Scans
     description: str
+    structure: np.ndarray | None = None
+    """The region x region structural connectome, if the scans were made from one."""
 
     @property
     def finding(self) -> str:
