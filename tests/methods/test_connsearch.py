@@ -159,6 +159,20 @@ def test_small_whole_numbers_are_not_guessed_to_be_classes_or_amounts():
     assert "r" in search(data, model="ridge").components
 
 
+def test_a_word_among_the_numbers_of_a_target_is_named(data):
+    data.table["age"] = ["unknown", *map(str, range(31))]
+    with pytest.raises(InputError, match="must hold numbers, but has 'unknown'"):
+        search(data, target="age")
+
+
+def test_family_and_site_columns_are_known_by_their_usual_headers(data):
+    people = data.table[["subject"]].drop_duplicates()
+    people = people.assign(Family_ID=list("ffgghijk"), SITE_ID=list("xxxxzzzz"))
+    result = search(data, table=people)
+    assert (result.study["families"], result.study["sites"]) == (6, 2)
+    assert result.folds["fold"][0] == result.folds["fold"][1]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

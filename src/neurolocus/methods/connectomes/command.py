@@ -142,7 +142,7 @@ def connectomes(
             "save_series": save_series,
             "seed": seed,
         },
-        provenance=Provenance.of(made or replace(scans, log=study.log)),
+        provenance=Provenance.of(made or replace(scans, log=study.log), compute.map),
         runs=study.runs,
         scans=made,
         series=cleaned_series(scans, dense, plans, study) if save_series else None,

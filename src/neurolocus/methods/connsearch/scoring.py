@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from neurolocus.compute import Compute
+from neurolocus.data.columns import as_numbers
+from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError, listing, require_choice
+from neurolocus.io.tables.numbers import stray_words
 from neurolocus.methods.connsearch.components import Components
 from neurolocus.models.hotelling import Hotelling
 from neurolocus.models.learners import Estimator, LinearSVM, Ridge
@@ -34,6 +37,9 @@ def choose_model(model: Model | None, classifier: Any, target: pd.Series, listed
         if model == "ridge" and listed:
             raise InputError("--model ridge predicts a number, so it takes no --classes.")
         return model
+    many = target.nunique() > _MOST_CODES
+    if many and not listed and target.name not in KEYS and stray_words(target.to_frame()):
+        as_numbers(target.to_frame(), target.name)  # Names the words that stand among numbers.
     values = np.sort(target.unique()) if pd.api.types.is_numeric_dtype(target) else np.zeros(0)
     if len(values) <= 2 or listed:
         return "svm"
