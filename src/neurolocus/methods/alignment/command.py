@@ -1,0 +1,157 @@
+"""``align``: fit each person's transform to a common space, test it, and apply it."""
+
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from neurolocus.compute import Compute
+from neurolocus.errors import InputError, require_at_least
+from neurolocus.io.reading import Source
+from neurolocus.methods.alignment.applying import apply_saved
+from neurolocus.methods.alignment.model import Alignment
+from neurolocus.methods.alignment.output import assemble
+from neurolocus.methods.alignment.places import Parcels
+from neurolocus.methods.alignment.plan import Lights, Plan, check_radius, make_plan, named
+from neurolocus.methods.alignment.result import AlignResult
+from neurolocus.methods.alignment.runs import gap_volumes
+from neurolocus.methods.alignment.study import Cleaning, with_files
+from neurolocus.methods.inputs import Options, begin
+from neurolocus.models.procrustes.templates import draft_in_turn, person_by_person
+from neurolocus.models.procrustes.transforms import apply_transform, fit_transform, standardised
+from neurolocus.prepare.timeline import Choice, Part, parts_table, train_and_test
+
+
+def align(
+    data: Source,
+    *,
+    template: Source | None = None,
+    radius: float = 20.0,
+    spacing: float | None = None,
+    parcels: Parcels = None,
+    train: Choice = None,
+    test: Choice = None,
+    gap: int | None = None,
+    overlap: int = 0,
+    crop: bool = False,
+    downsample: bool = True,
+    segment: int = 6,
+    apply: str | Path | AlignResult | None = None,
+    back: bool = False,
+    **options: Unpack[Options],
+) -> AlignResult:
+    """Hyperalign people's responses to the same film or story.
+
+    Parameters
+    ----------
+    data
+        Any INPUT of time-locked series: surfaces, volumes, or arrays with coordinates.
+    template
+        Other people's scans, or an earlier result of ``align``. Default: the group itself.
+    radius
+        Of the searchlights, in mm: along the cortex on a surface, and straight elsewhere.
+    spacing
+        The least distance between their centres, in mm. Default: one at every location, unless
+        they hold more than 300 locations on average; then 0.3 radii.
+    parcels
+        Areas to align in place of searchlights: ``whole``, a label image, a column of the
+        regions table, or a label for each location (0 for none).
+    train, test
+        Runs (``[1, 2]``, ``"1-4"``, a task, ``"all"``), or volumes of a single run (``"1-400"``).
+        Default: the first half trains, and whatever does not train tests.
+    gap
+        Volumes left out where a run is split. Default: 20 s, or 20 if the TR is unknown.
+    overlap
+        Volumes to drop from the start of every run but the first, where the film repeats.
+    crop
+        Cut runs of unequal length to the shortest, instead of refusing them.
+    downsample
+        Keep only the vertices of fsaverage5, of scans on a finer fsaverage mesh.
+    segment
+        The volumes per segment in time-segment classification.
+    apply
+        Fit nothing: move the scans with the transforms in this earlier result.
+    back
+        With ``apply``, move series from the common space to each subject's anatomy.
+    **options
+        Those of ``read``, and ``jobs`` and ``quiet``.
+    """
+    check_radius("radius", radius, spacing)
+    require_at_least("segment", segment, 1)
+    cleaning = Cleaning(overlap=overlap, crop=crop, downsample=downsample)
+    settings = {**vars(cleaning), "segment": segment, "apply": named(apply), "back": back}
+    if back and apply is None:
+        raise InputError("--back needs --apply, to say whose transforms to run backwards.")
+    if apply is not None and any(x is not None for x in (template, parcels, spacing, train, test)):
+        raise InputError(
+            "--apply fits nothing, so it takes no --template, --parcels, --spacing, --train or "
+            "--test."
+        )
+    scans, compute = begin(data, options)
+    if apply is not None:
+        return apply_saved(scans, apply, cleaning, settings, compute)
+    plan = make_plan(
+        scans,
+        template=template,
+        parcels=parcels,
+        cleaning=cleaning,
+        fewest=(2 if template is None else 1, "Alignment without a --template"),
+        options=options,
+        compute=compute,
+    )
+    gap, reference = gap_volumes(gap, plan.tr), plan.reference
+    if train is None and test is None and reference is not None and reference.group is None:
+        train = reference.within(plan.study.lengths)
+    training, testing = train_and_test(plan.study.lengths, train, test, gap)
+    if reference is not None:
+        reference.spans(training)
+    lights = plan.for_alignment(radius, spacing)
+    common, transforms = _fit(plan, training, lights, compute)
+
+    study = with_files(plan.study, [], *lights.notes(training))
+    used = study.scans.table["stimulus"].isin([piece.run for piece in training]).to_numpy()
+    weights = dict(zip(study.subjects, transforms, strict=True))
+    return assemble(
+        study,
+        Alignment(searchlights=lights.final, template=common.T, weights=weights),
+        transforms,
+        training=used,
+        test=testing,
+        parts=parts_table({"train": training, "test": testing}, study.lengths),
+        sources=study.sample() if reference is None else reference.sources,
+        settings={
+            "template": named(template),
+            "radius": radius,
+            "spacing": lights.spacing,
+            "parcels": named(parcels),
+            "gap": gap,
+            **settings,
+        },
+        facts={"trained_on": list(study.scans.table["digest"][used])},
+        compute=compute,
+    )
+
+
+def _fit(
+    plan: Plan, train: Part, lights: Lights, compute: Compute
+) -> tuple[np.ndarray, np.ndarray]:
+    """The (location, time) template, and the (subject, entry) values of the transforms."""
+    people, final = plan.study.loaders(train), lights.final
+    transforms = np.empty((len(people), final.linked.nnz), np.float32)
+    if plan.reference is None:
+        draft = draft_in_turn(people, lights.draft, compute)
+        common = np.zeros_like(draft.total)
+    else:
+        draft, common = None, plan.reference.built(lights.draft, compute).over(train)
+
+    def fit(person: int) -> np.ndarray:
+        series = people[person]()
+        if draft is None:
+            return fit_transform(series, common, final, compute).data
+        matrix = fit_transform(series, draft.without(person), final, compute)
+        common[:] += apply_transform(matrix, series, final, compute)
+        return matrix.data
+
+    for person, values in enumerate(person_by_person(fit, range(len(people)), compute, "Aligning")):
+        transforms[person] = values
+    return standardised(common), transforms

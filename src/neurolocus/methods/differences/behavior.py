@@ -1,0 +1,103 @@
+"""Where people who are alike in a score are alike in the brain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.compute import Compute
+from neurolocus.data.columns import as_numbers, find_column
+from neurolocus.errors import InputError, listing
+from neurolocus.methods.alignment.places import keys
+from neurolocus.methods.alignment.study import Study
+from neurolocus.methods.differences.matrices import Matrices
+from neurolocus.stats.balance import balance_warnings, check_balance
+from neurolocus.stats.design import Design
+from neurolocus.stats.pairs import mantel
+from neurolocus.stats.pvalues import ALPHA, familywise_p, familywise_threshold
+from neurolocus.stats.relabelling import relabel
+
+_FEWEST_SUBJECTS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """``values`` is (labelling, subject) for the subjects under ``known``, observed ones first."""
+
+    name: str
+    known: np.ndarray
+    values: np.ndarray
+    balance: pd.DataFrame
+    notes: list[str]
+
+
+def score_columns(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """The table's spelling of each name, once its values are known to serve."""
+    columns = list(dict.fromkeys(find_column(table, name) for name in names))
+    for column in columns:
+        own = pd.Series(as_numbers(table, column)).groupby(table["subject"])
+        if (several := own.nunique() > 1).any():
+            raise InputError(
+                f"--behavior needs one '{column}' per person, but it differs between the scans of "
+                f"subject {listing(several.index[several])}."
+            )
+        values = own.first().dropna()
+        if len(values) < _FEWEST_SUBJECTS or values.nunique() < 2:
+            raise InputError(
+                f"--behavior needs '{column}' to vary among at least {_FEWEST_SUBJECTS} subjects; "
+                f"{len(values)} have it, with the values {listing(values.unique())}."
+            )
+    return columns
+
+
+def draw_score(study: Study, column: str, permutations: int, rng: np.random.Generator) -> Score:
+    table = study.scans.table
+    table = table.assign(**{column: as_numbers(table, column)})
+    motion = table.filter(["mean_fd"]).groupby(table["subject"]).mean()
+    people = table.groupby("subject", sort=False).first().drop(columns="volumes", errors="ignore")
+    people = people.assign(**motion).reset_index()
+    known = people[column].notna().to_numpy()
+    people = people[known]
+    # Only ranks matter, and they stay exactly tied when they are moved.
+    ranked = people.assign(**{column: people[column].rank()})
+    labellings = relabel(Design.from_table(ranked, column), permutations, rng)
+    balance = check_balance(people, Design.from_table(people, column))
+    notes = [*labellings.notes(), *balance_warnings(balance)]
+    if not known.all():
+        absent = listing(np.array(study.subjects)[~known])
+        notes.append(f"Subject {absent} has no '{column}', and was left out of its maps.")
+    return Score(column, known, labellings.labels, balance, notes)
+
+
+def relate(
+    matrices: Matrices, scores: Sequence[Score], study: Study, home: np.ndarray, compute: Compute
+) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    """A row and two maps for each score, index and scale, on aligned data if there are any.
+
+    The largest correlation over searchlights, indices and scales corrects for those, and
+    Bonferroni for the scores.
+    """
+    alignment = matrices.kinds[-1].alignment
+    chosen = [k for k, kind in enumerate(matrices.kinds) if kind.alignment == alignment]
+    brain = np.concatenate([matrices.values[k].mean(axis=0) for k in chosen])
+    first, second = np.triu_indices(len(study.subjects), 1)
+    centres = keys(study.space)[np.unique(home, return_index=True)[1]]
+    rows, maps = [], {}
+    for score in scores:
+        pairs = score.known[first] & score.known[second]
+        found, maxima = mantel(brain[:, pairs], score.values, compute)
+        corrected = np.minimum(1, len(scores) * familywise_p(found, maxima))
+        threshold = familywise_threshold(maxima, ALPHA / len(scores))
+        parts = (np.split(values, len(chosen)) for values in (found, corrected))
+        for k, r, p in zip(chosen, *parts, strict=True):
+            index, scale, _ = matrices.kinds[k]
+            peak = np.nan_to_num(r, nan=-2).argmax()
+            rows.append(
+                {"score": score.name, "index": index, "scale": scale, "alignment": alignment}
+                | {"significant": int(np.sum(p < ALPHA)), "peak": centres[peak], "r": r[peak]}
+                | {"p_fwe": p[peak], "threshold": np.nan if threshold is None else threshold}
+            )
+            name = f"behavior_{score.name}_{index}_{scale}"
+            maps[f"{name}_r"], maps[f"{name}_pfwe"] = r, p
+    return pd.DataFrame(rows), maps

@@ -1,0 +1,236 @@
+"""``idm``: the whole study of individual differences, from scans to reliability maps."""
+
+from collections.abc import Sequence
+from typing import Unpack, get_args
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Maps, Provenance
+from neurolocus.data.columns import as_text
+from neurolocus.errors import InputError, listing, require_at_least, require_choice
+from neurolocus.io.reading import Source
+from neurolocus.methods.alignment.places import Parcels
+from neurolocus.methods.alignment.plan import Plan, check_radius, make_plan, named
+from neurolocus.methods.alignment.runs import gap_volumes
+from neurolocus.methods.alignment.study import Cleaning, with_files
+from neurolocus.methods.differences.behavior import draw_score, relate, score_columns
+from neurolocus.methods.differences.matrices import INDICES, SCALES, Transforms, kinds_of, measure
+from neurolocus.methods.differences.reliability import summarise
+from neurolocus.methods.differences.result import IdmResult
+from neurolocus.methods.inputs import Options, begin, generators
+from neurolocus.prepare.timeline import (
+    Choice,
+    Part,
+    chosen,
+    halve,
+    parts_table,
+    train_and_test,
+)
+from neurolocus.stats.design import Design
+from neurolocus.stats.pairs import draw_pair_weights
+
+_FEWEST_SUBJECTS = 4
+_SHARED = (
+    "One transform served both test parts, as in the paper. Its estimation error is then a stable "
+    "trait, which inflates hyperaligned reliability."
+)
+_ALIGNED = (
+    "These series were aligned already, so 'anatomical' means as given. One transform served both "
+    "test parts, which inflates reliability: run idm on the original scans."
+)
+
+
+def idm(
+    data: Source,
+    *,
+    indices: Sequence[str] | None = None,
+    scales: Sequence[str] | None = None,
+    radius: float = 9.0,
+    align: bool = True,
+    template: Source | None = None,
+    align_radius: float = 20.0,
+    spacing: float | None = None,
+    parcels: Parcels = None,
+    transforms: Transforms = "separate",
+    train: Choice = None,
+    test: Choice = None,
+    gap: int | None = None,
+    overlap: int = 0,
+    crop: bool = False,
+    downsample: bool = True,
+    bootstraps: int = 20000,
+    behavior: Sequence[str] | None = None,
+    permutations: int = 1000,
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> IdmResult:
+    """Map how reliably people differ in their responses to the same film or story.
+
+    Parameters
+    ----------
+    data
+        Any INPUT of time-locked series: surfaces, volumes, or arrays with coordinates.
+    indices
+        Of ``response``, ``connectivity`` and ``geometry``. Default: all three.
+    scales
+        Of ``all``, ``coarse`` (a searchlight's mean) and ``fine`` (the rest). Default: all three.
+    radius
+        Of the searchlights in which people are compared, in mm.
+    align
+        If false, split all the data in two, and give the anatomical results alone.
+    template, spacing, parcels, train, test, gap, overlap, crop, downsample
+        As in ``align``. Without a template, each person is aligned to the mean of the others.
+        Parcels replace both kinds of searchlight.
+    align_radius
+        Of the searchlights in which people are aligned, in mm.
+    transforms
+        ``separate`` fits a transform for each test part, on its own half of the training data.
+        ``shared`` fits one for both, as the paper does; that inflates reliability.
+    bootstraps
+        Resamples of subjects, or of families, for intervals and p-values. 0 skips them.
+    behavior
+        Columns of scores. Maps where people who are alike in one are alike in the brain.
+    permutations
+        Relabellings for the test of ``behavior``.
+    seed
+        Decides the resamples and the relabellings.
+    **options
+        Those of ``read``, and ``jobs`` and ``quiet``.
+    """
+    indices, scales = _choices("indices", indices, INDICES), _choices("scales", scales, SCALES)
+    check_radius("radius", radius)
+    check_radius("align-radius", align_radius, spacing)
+    require_choice("transforms", transforms, get_args(Transforms))
+    require_at_least("bootstraps", bootstraps, 0)
+    require_at_least("permutations", permutations, 1)
+    if not align and (template is not None or train is not None):
+        raise InputError("--no-align fits no alignment, so it takes no --template or --train.")
+    cleaning = Cleaning(overlap=overlap, crop=crop, downsample=downsample)
+    scans, compute = begin(data, options)
+    columns = score_columns(
+        scans.table, [behavior] if isinstance(behavior, str) else behavior or ()
+    )
+    for_bootstraps, *for_scores = generators(seed, 1 + len(columns))
+    plan = make_plan(
+        scans,
+        template=template,
+        parcels=parcels,
+        cleaning=cleaning,
+        fewest=(_FEWEST_SUBJECTS, "The reliability of individual differences"),
+        options=options,
+        compute=compute,
+    )
+    study, gap = plan.study, gap_volumes(gap, plan.tr)
+    trains, tests = _parts(plan, train, test, gap, transforms if align else None)
+    score_columns(study.scans.table, columns)
+    scores = [
+        draw_score(study, column, permutations, rng)
+        for column, rng in zip(columns, for_scores, strict=True)
+    ]
+    family = _families(study.scans.table)
+    weights = draw_pair_weights(family, bootstraps, for_bootstraps)
+    areas = plan.searchlights(radius)
+    lights = plan.for_alignment(align_radius, spacing) if align else None
+
+    kinds = kinds_of(indices, scales, align=align)
+    matrices = measure(plan, kinds, tests, trains, areas, lights, compute)
+    findings = summarise(matrices, weights, compute)
+    related, maps = None, findings.maps
+    if scores:
+        related, more = relate(matrices, scores, study, areas.home, compute)
+        maps = maps | more
+
+    notes = [note for score in scores for note in score.notes]
+    notes += [*lights.notes(trains[0]), *[_SHARED] * (transforms == "shared")] if lights else []
+    notes += [_ALIGNED] * ("training" in study.scans.table)
+    if lost := bootstraps - len(weights):
+        notes.append(f"{lost:,} bootstrap draws held fewer than three people, and were left out.")
+    parts = {f"train {n}": part for n, part in enumerate(trains, 1)}
+    parts |= {f"test {n}": part for n, part in enumerate(tests, 1)}
+    return IdmResult(
+        settings={
+            "indices": indices,
+            "scales": scales,
+            "radius": radius,
+            "align": align,
+            "template": named(template),
+            "align_radius": align_radius,
+            "spacing": lights.spacing if lights else None,
+            "parcels": named(parcels),
+            "transforms": transforms,
+            "gap": gap,
+            **vars(cleaning),
+            "bootstraps": bootstraps,
+            "behavior": columns,
+            "permutations": permutations,
+            "seed": seed,
+        },
+        provenance=Provenance.of(with_files(study, [], *notes).scans),
+        balance=pd.concat([s.balance for s in scores], ignore_index=True) if scores else None,
+        **findings.tables,
+        behavior=related,
+        maps=Maps(
+            table=pd.DataFrame({"name": list(maps)}),
+            space=study.space,
+            values=np.array(list(maps.values()), np.float32)[:, areas.home],
+        ),
+        parts=parts_table(parts, study.lengths),
+        sample=study.sample(),
+        matrices=matrices.values,
+        home=areas.home,
+        study={
+            "subjects": study.subjects,
+            "families": int(family.max()) + 1,
+            "size": areas.sizes.mean(),
+            "draws": len(weights),
+            "template": plan.reference and plan.reference.sources["subject"].nunique(),
+        },
+    )
+
+
+def _choices(option: str, given: Sequence[str] | None, allowed: Sequence[str] | dict) -> list[str]:
+    names = [given] if isinstance(given, str) else given or allowed
+    for name in names:
+        require_choice(option, name, allowed)
+    return [name for name in allowed if name in names]
+
+
+def _families(table: pd.DataFrame) -> np.ndarray:
+    design = Design.from_table(table, "subject", list(table["subject"].unique()))
+    return design.family[pd.unique(design.subject)]
+
+
+def _parts(
+    plan: Plan, train: Choice, test: Choice, gap: int, transforms: Transforms | None
+) -> tuple[Sequence[Part], Sequence[Part]]:
+    """The training parts and the two test parts. No test data may have shaped an alignment."""
+    lengths, reference, table = plan.study.lengths, plan.reference, plan.study.scans.table
+    trains: Sequence[Part] = ()
+    if transforms is None:
+        testing = chosen(lengths, "all" if test is None else test, "test")
+    else:
+        training, testing = train_and_test(lengths, train, test, gap)
+        if not testing:
+            raise InputError(
+                "--train leaves no data to test on, and training and test data must not overlap. "
+                "Train on part of the runs, or use --no-align."
+            )
+        trains = halve(training, gap) if transforms == "separate" else [training]
+    tested = table["stimulus"].isin([piece.run for piece in testing])
+    if "training" in table and (used := tested & (as_text(table["training"]) == "True")).any():
+        raise InputError(
+            f"Training and test data overlap: {listing(table['stimulus'][used].unique())} of these "
+            "aligned series fitted their alignment. Run idm on the original scans: it aligns "
+            "them itself."
+        )
+    if reference is not None:
+        if (own := table["digest"].isin(reference.sources["digest"])).any():
+            raise InputError(
+                f"The template and the test data overlap: it was made from the scans of subject "
+                f"{listing(table['subject'][own].unique())}. Give other people's scans, or leave "
+                "out --template, and each person is aligned to the rest of the group."
+            )
+        for part in trains:
+            reference.spans(part)
+    return trains, halve(testing, gap)

@@ -1,0 +1,138 @@
+"""Correlations between matrices of different test parts: as maps, and as means with intervals."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.compute import Compute
+from neurolocus.methods.alignment.evaluation import ALIGNMENTS
+from neurolocus.methods.differences.matrices import Kind, Matrices
+from neurolocus.stats.pairs import bootstrap_correlations, bootstrap_p, correlate, interval
+
+
+class Estimate(NamedTuple):
+    """A value for each searchlight, and the mean over searchlights in each bootstrap draw."""
+
+    values: np.ndarray
+    draws: np.ndarray
+
+    def minus(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.values - other.values, self.draws - other.draws)
+
+    def columns(self, name: str, prefix: str = "") -> dict[str, float]:
+        low, high = interval(self.draws)
+        return {name: _mean(self.values), f"{prefix}low": low, f"{prefix}high": high}
+
+    def tested(self, name: str) -> dict[str, float]:
+        """As a difference: with the share of searchlights above zero, and p."""
+        share = _mean(np.where(np.isnan(self.values), np.nan, self.values > 0))
+        return {"share": share, **self.columns(name), "p": bootstrap_p(self.draws)}
+
+
+def _mean(values: np.ndarray) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.mean(dtype=float)) if len(known) else np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """The result's tables by field name, and its (searchlight,) maps by name."""
+
+    tables: dict[str, pd.DataFrame | None]
+    maps: dict[str, np.ndarray]
+
+
+def _main_kinds(kinds: Sequence[Kind]) -> list[Kind]:
+    """Indices are compared at the first scale that was asked for."""
+    first: dict[tuple[str, str], Kind] = {}
+    for kind in kinds:
+        first.setdefault((kind.measure, kind.alignment), kind)
+    return list(first.values())
+
+
+def _estimates(
+    matrices: Matrices, weights: np.ndarray, compute: Compute
+) -> dict[tuple[Kind, Kind], Estimate]:
+    """Each kind with itself, and main kinds that differ in one way; always across test parts."""
+    kinds, values = matrices.kinds, matrices.values
+    compared = [(kind, kind) for kind in kinds] + [
+        (a, b)
+        for a, b in itertools.combinations(_main_kinds(kinds), 2)
+        if a.measure == b.measure or a.alignment == b.alignment
+    ]
+    flat = values.reshape(-1, *values.shape[2:])
+    crossed = {
+        (a, b): sorted({(2 * kinds.index(x), 2 * kinds.index(y) + 1) for x, y in ((a, b), (b, a))})
+        for a, b in compared
+    }
+    links = [link for both in crossed.values() for link in both]
+    draws = dict(zip(links, bootstrap_correlations(flat, links, weights, compute), strict=True))
+    return {
+        pair: Estimate(
+            np.mean([correlate(flat[a], flat[b]) for a, b in both], axis=0),
+            np.mean([draws[link] for link in both], axis=0),
+        )
+        for pair, both in crossed.items()
+    }
+
+
+def _compared(by_alignment: dict[str, Estimate]) -> dict[str, float]:
+    row: dict[str, float] = {}
+    for alignment, estimate in by_alignment.items():
+        row |= estimate.columns(alignment, f"{alignment}_")
+    if len(by_alignment) == 2:
+        row |= by_alignment["hyperaligned"].minus(by_alignment["anatomical"]).tested("gain")
+    return row
+
+
+def summarise(matrices: Matrices, weights: np.ndarray, compute: Compute) -> Findings:
+    """Reliability, its gain from alignment, and the agreement of indices and of alignments."""
+    maps: dict[str, np.ndarray] = {}
+    summary, alignments = [], []
+    reliability: dict[tuple[str, str], dict[str, Estimate]] = {}
+    agreement: dict[tuple[str, str], dict[str, Estimate]] = {}
+    for (a, b), estimate in _estimates(matrices, weights, compute).items():
+        names = {"index": a.measure, "scale": a.scale}
+        if a == b:
+            summary.append(names | {"alignment": a.alignment} | estimate.columns("reliability"))
+            reliability.setdefault(a[:2], {})[a.alignment] = estimate
+            maps["_".join(("reliability", *a))] = estimate.values
+        elif a.alignment == b.alignment:
+            agreement.setdefault((a.measure, b.measure), {})[a.alignment] = estimate
+            maps[f"agreement_{a.measure}_{b.measure}_{a.alignment}"] = estimate.values
+        else:
+            ceiling = _ceiling(*(reliability[a[:2]][name].values for name in ALIGNMENTS))
+            known = ~np.isnan(ceiling + estimate.values)
+            spatial = correlate(estimate.values[known], ceiling[known]) if known.any() else np.nan
+            beside = {"ceiling": _mean(ceiling), "spatial_r": float(spatial)}
+            alignments.append(names | estimate.columns("agreement") | beside)
+            maps[f"alignments_{a.measure}"], maps[f"ceiling_{a.measure}"] = estimate.values, ceiling
+    gains = {
+        key: both["hyperaligned"].minus(both["anatomical"])
+        for key, both in reliability.items()
+        if len(both) == 2
+    }
+    maps |= {f"gain_{index}_{scale}": gain.values for (index, scale), gain in gains.items()}
+    rows: dict[str, list[Any]] = {
+        "summary": summary,
+        "gains": [{"index": i, "scale": s} | _compared(reliability[i, s]) for i, s in gains],
+        "scales": [
+            {"index": index} | gain.minus(gains[index, "coarse"]).tested("difference")
+            for (index, scale), gain in gains.items()
+            if scale == "fine" and (index, "coarse") in gains
+        ],
+        "agreement": [
+            {"index_a": a, "index_b": b} | _compared(v) for (a, b), v in agreement.items()
+        ],
+        "alignments": alignments,
+    }
+    return Findings({name: pd.DataFrame(r) if r else None for name, r in rows.items()}, maps)
+
+
+def _ceiling(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The correlation to expect of two measures of one thing, with these reliabilities."""
+    return np.sqrt(np.maximum(first, 0) * np.maximum(second, 0))

@@ -1,0 +1,115 @@
+"""How reliably people differ."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Maps, Result
+from neurolocus.stats.pvalues import ALPHA
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class IdmResult(Result):
+    """Means over searchlights, with 95% intervals from ``low`` to ``high``, and their maps.
+
+    A table is None if the options leave nothing for it to compare.
+
+    Attributes
+    ----------
+    summary
+        The split-half ``reliability`` of each ``index``, ``scale`` and ``alignment``.
+    gains
+        Hyperaligned less anatomical reliability, with ``p`` and the ``share`` of searchlights
+        that gained.
+    scales
+        The gain at the fine scale less that at the coarse scale.
+    agreement
+        The correlation between two indices' matrices of different test parts.
+    alignments
+        The same between the two alignments, with its noise ``ceiling``.
+    behavior
+        For each score, index and scale: the peak, and the number of ``significant`` searchlights.
+    maps
+        See ``map``.
+    matrices
+        (row of ``summary``, test part, searchlight, pair): the similarity of each pair of
+        ``study["subjects"]``, in the order of ``np.triu_indices``. See ``matrix``.
+    home
+        The searchlight of each location.
+    """
+
+    kind = "idm"
+
+    summary: pd.DataFrame
+    gains: pd.DataFrame | None
+    scales: pd.DataFrame | None
+    agreement: pd.DataFrame | None
+    alignments: pd.DataFrame | None
+    behavior: pd.DataFrame | None
+    maps: Maps
+    parts: pd.DataFrame
+    sample: pd.DataFrame
+    matrices: np.ndarray
+    home: np.ndarray
+    study: dict[str, Any]
+
+    def map(self, *name: str) -> np.ndarray:
+        """A value per location: ``map("reliability", "response", "fine", "hyperaligned")``."""
+        return self.maps.values[pd.Index(self.maps.table["name"]).get_loc("_".join(name))]
+
+    def matrix(self, row: int, part: int, location: int) -> pd.DataFrame:
+        """The subject x subject matrix for a row of ``summary``, test part 0 or 1, and location."""
+        subjects = self.study["subjects"]
+        square = np.eye(len(subjects))
+        first, second = np.triu_indices(len(subjects), 1)
+        square[first, second] = square[second, first] = self.matrices[
+            row, part, self.home[location]
+        ]
+        return pd.DataFrame(square, subjects, subjects)
+
+    @property
+    def finding(self) -> str:
+        first = self.summary.iloc[0]
+        what = first["index"] if first["scale"] == "all" else f"{first['scale']} {first['index']}"
+        start = (
+            f"Individual differences in {what} have a mean split-half reliability of "
+            f"{first['reliability']:.3f}"
+        )
+        if self.gains is None:
+            return f"{start}{_interval(first)} on anatomically aligned data."
+        gain = self.gains.iloc[0]
+        verdict = "a change"
+        if gain["p"] < ALPHA:
+            verdict = "a gain" if gain["gain"] > 0 else "a loss"
+        elif not np.isnan(gain["p"]):
+            verdict = "no clear change, with a difference"
+        return (
+            f"{start} with anatomical alignment and {gain['hyperaligned']:.3f} with "
+            f"hyperalignment: {verdict} of {gain['gain']:+.3f}{_interval(gain)}."
+        )
+
+    def details(self) -> list[str]:
+        kind = "searchlights" if self.settings["parcels"] is None else "parcels"
+        lines = [
+            f"{len(self.study['subjects'])} subjects, {self.maps.space!r}, "
+            f"{self.matrices.shape[2]:,} {kind} of {self.study['size']:.0f} on average."
+        ]
+        for (index, scale), rows in self.summary.groupby(["index", "scale"], sort=False):
+            values = zip(rows["reliability"], rows["alignment"], strict=True)
+            lines.append(f"{index}, {scale}: {', '.join(f'{r:.3f} {name}' for r, name in values)}.")
+        for score, rows in () if self.behavior is None else self.behavior.groupby("score"):
+            best = rows.sort_values(["significant", "r"], na_position="first").iloc[-1]
+            lines.append(
+                f"People alike in {score} are alike in {best['index']} ({best['scale']}) in "
+                f"{best['significant']:,} {kind} (family-wise p < .05)."
+                if best["significant"]
+                else f"Nowhere can people alike in {score} be shown to be alike in the brain "
+                f"(smallest family-wise p = {best['p_fwe']:.3f})."
+            )
+        return lines
+
+
+def _interval(row: pd.Series) -> str:
+    return "" if np.isnan(row["low"]) else f" (95% interval {row['low']:.3f} to {row['high']:.3f})"

@@ -1,0 +1,1 @@
+"""Orthogonal Procrustes alignment in searchlights. Series are (location, time) float32."""

@@ -1,0 +1,176 @@
+"""Overlapping neighbourhoods of locations: discs on a mesh, spheres, or parcels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+_SLACK = 1 + 1e-6
+"""A voxel at exactly the radius is inside, however its distance is rounded."""
+
+_SOURCES_AT_ONCE = 256
+
+Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Centres, members, and the distances between them."""
+
+
+class Tile(NamedTuple):
+    """Searchlights that lie close together, and all the locations that they reach."""
+
+    lights: np.ndarray
+    locations: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Searchlights:
+    """Searchlight ``s`` holds the locations ``members[starts[s]:starts[s + 1]]``, ascending.
+
+    Attributes
+    ----------
+    closeness
+        Beside each member, (radius - distance) / radius; 1 in a parcel.
+    home
+        For each location, the searchlight whose centre is nearest, or its parcel.
+    """
+
+    starts: np.ndarray
+    members: np.ndarray
+    closeness: np.ndarray
+    home: np.ndarray
+
+    @classmethod
+    def within(cls, pairs: Sequence[Pairs], radius: float, locations: int) -> "Searchlights":
+        """A searchlight round every location."""
+        centre, member, distance = (np.concatenate(part) for part in zip(*pairs, strict=True))
+        order = np.lexsort((member, centre))
+        return cls(
+            starts=np.r_[0, np.bincount(centre, minlength=locations).cumsum()],
+            members=member[order].astype(np.int32),
+            closeness=np.maximum(1 - distance[order] / radius, 0).astype(np.float32),
+            home=np.arange(locations),
+        )
+
+    @classmethod
+    def parcels(cls, labels: np.ndarray) -> "Searchlights":
+        """A searchlight for each distinct label."""
+        home = np.unique(labels, return_inverse=True)[1]
+        return cls(
+            starts=np.r_[0, np.bincount(home).cumsum()],
+            members=np.argsort(home, kind="stable").astype(np.int32),
+            closeness=np.ones(len(home), np.float32),
+            home=home,
+        )
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} searchlights of {self.sizes.mean():.0f} locations on average>"
+
+    def span(self, light: int) -> slice:
+        return slice(self.starts[light], self.starts[light + 1])
+
+    def __getitem__(self, light: int) -> np.ndarray:
+        return self.members[self.span(light)]
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @cached_property
+    def membership(self) -> sparse.csr_array:
+        """(searchlight, location), 1 for members."""
+        ones = np.ones(len(self.members), np.float32)
+        return sparse.csr_array((ones, self.members, self.starts), (len(self), len(self.home)))
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """``closeness``, scaled to sum to 1 at each location."""
+        totals = np.bincount(self.members, self.closeness)
+        return (self.closeness / totals[self.members]).astype(np.float32)
+
+    @cached_property
+    def linked(self) -> sparse.csr_array:
+        """(location, location), with an entry for each pair that shares a searchlight."""
+        shared = (self.membership.T @ self.membership).tocsr()
+        shared.sort_indices()
+        arrays = shared.indices.astype(np.int32), shared.indptr.astype(np.int32)
+        return sparse.csr_array((np.ones(shared.nnz, bool), *arrays), shared.shape)
+
+    def _spread(self, closer_than: float) -> tuple[np.ndarray, np.ndarray]:
+        """Some searchlights, none at that closeness to another, and each location's nearest."""
+        best, nearest = np.full(len(self.home), -1.0), np.zeros(len(self.home), int)
+        chosen: list[int] = []
+        for location, light in enumerate(self.home.tolist()):
+            if best[location] <= closer_than:
+                members, closeness = self[light], self.closeness[self.span(light)]
+                nearer = closeness > best[members]
+                if nearer.any():
+                    best[members[nearer]], nearest[members[nearer]] = closeness[nearer], len(chosen)
+                    chosen.append(light)
+        return np.array(chosen), nearest
+
+    def thinned(self, spacing: float) -> "Searchlights":
+        """Only centres at least ``spacing`` radii apart; every location stays nearer than that."""
+        chosen, home = self._spread(1 - spacing + 1e-6)
+        kept = np.concatenate([np.arange(self.starts[s], self.starts[s + 1]) for s in chosen])
+        starts = np.r_[0, self.sizes[chosen].cumsum()]
+        return Searchlights(starts, self.members[kept], self.closeness[kept], home)
+
+    @cached_property
+    def cells(self) -> list[np.ndarray]:
+        """The locations, in compact groups about a radius across."""
+        return _groups(self._spread(0)[1])
+
+    @cached_property
+    def tiles(self) -> list[Tile]:
+        """Each searchlight once. Those of a tile overlap so much that they share their products."""
+        cell = np.zeros(len(self), int)
+        for number, locations in enumerate(self.cells):
+            cell[self.home[locations]] = number
+        return [
+            Tile(lights, np.unique(np.concatenate([self[s] for s in lights])))
+            for lights in _groups(cell)
+        ]
+
+
+def _groups(labels: np.ndarray) -> list[np.ndarray]:
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def in_spheres(xyz: np.ndarray, radius: float, positions: np.ndarray) -> Pairs:
+    """The pairs of points within ``radius``, under the numbers ``positions``."""
+    from scipy.spatial import KDTree
+
+    tree = KDTree(xyz)
+    found = tree.sparse_distance_matrix(tree, radius * _SLACK, output_type="ndarray")
+    numbers = positions.astype(np.int32)
+    return numbers[found["i"]], numbers[found["j"]], found["v"].astype(np.float32)
+
+
+def mesh_graph(xyz: np.ndarray, faces: np.ndarray) -> sparse.csr_array:
+    """The length of each edge of a mesh, once."""
+    edges = np.unique(np.sort(faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)), axis=0).astype(np.int32)
+    lengths = np.linalg.norm(xyz[edges[:, 0]] - xyz[edges[:, 1]], axis=1)
+    return sparse.csr_array((np.maximum(lengths, 1e-9), tuple(edges.T)), (len(xyz), len(xyz)))
+
+
+def along_mesh(
+    graph: sparse.csr_array, vertices: np.ndarray, radius: float, positions: np.ndarray
+) -> list[Pairs]:
+    """The pairs of ``vertices`` that a path of at most ``radius`` along the edges joins."""
+    from scipy.sparse.csgraph import dijkstra
+
+    number = np.full(graph.shape[0], -1, np.int32)
+    number[vertices] = positions
+    graph, pairs = graph + graph.T, []
+    for start in range(0, len(vertices), _SOURCES_AT_ONCE):
+        sources = vertices[start : start + _SOURCES_AT_ONCE]
+        distances = dijkstra(graph, indices=sources, limit=radius * _SLACK)
+        row, vertex = np.nonzero(np.isfinite(distances) & (number >= 0))
+        pairs.append((number[sources[row]], number[vertex], distances[row, vertex].astype("f4")))
+    return pairs

@@ -1,0 +1,221 @@
+"""The report of a study of individual differences."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.methods.differences import IdmResult
+from neurolocus.plot.maps import View, brain_maps, view_of
+from neurolocus.plot.paired import clouds, similarity_matrices, split_violins
+from neurolocus.reporting.blocks import Block, Figure, Heading, Page, Table, Text
+from neurolocus.reporting.sections.align_methods import parts_block
+from neurolocus.reporting.sections.idm_methods import methods, references
+from neurolocus.stats.pvalues import ALPHA
+
+_NAMES = ("Anatomical", "Hyperaligned")
+_COLUMNS = (
+    "Means over searchlights, with 95% bootstrap intervals. The gain is hyperaligned less "
+    "anatomical; its p is not corrected for the number of rows."
+)
+
+Panels = dict[str, list[np.ndarray]]
+"""For each title, a map per alignment."""
+
+
+def page(result: IdmResult) -> Page:
+    report = _Report(result, view_of(result.maps.space))
+    return Page(
+        title="Individual differences",
+        blocks=[
+            Text(result.details()[0]),
+            *report.reliability(),
+            *report.scales(),
+            *report.distributions(),
+            *report.agreement(),
+            *report.alignments(),
+            *report.behavior(),
+            Heading("Training and test data"),
+            parts_block(result.parts),
+        ],
+        methods=methods(result),
+        references=references(result),
+    )
+
+
+def _table(frame: pd.DataFrame, caption: str) -> Table:
+    """Each interval goes in one cell, after its estimate."""
+    shown: dict[str, list] = {}
+    for column, values in frame.items():
+        if column.endswith("low"):
+            ends = zip(values, frame[column.removesuffix("low") + "high"], strict=True)
+            if values.notna().any():
+                # Columns must differ in name, and the spaces do not show.
+                shown["95% interval" + " " * len(shown)] = [f"{a:.3f} to {b:.3f}" for a, b in ends]
+        elif not column.endswith("high") and values.notna().any():
+            shown["above 0" if column == "share" else column.replace("_", " ")] = values.to_list()
+    formats = dict.fromkeys(shown, ".3f") | {"above 0": ".1%", "p": "p", "p fwe": "p"}
+    return Table(pd.DataFrame(shown), caption, formats | {"significant": ".0f"})
+
+
+@dataclass(frozen=True, eq=False)
+class _Report:
+    result: IdmResult
+    view: View
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return _NAMES[: 1 + self.result.settings["align"]]
+
+    def both(self, *name: str) -> list[np.ndarray]:
+        return [self.result.map(*name, alignment.lower()) for alignment in self.names]
+
+    def per_area(self, values: np.ndarray) -> np.ndarray:
+        return values[np.unique(self.result.home, return_index=True)[1]]
+
+    def figures(self, name: str, panels: Panels, label: str, caption: str) -> list[Block]:
+        """The maps; and with two alignments, their difference and one against the other."""
+        maps = {
+            f"{title}: {alignment.lower()}": values
+            for title, pair in panels.items()
+            for alignment, values in zip(self.names, pair, strict=True)
+        }
+        drawing = brain_maps(
+            self.view, maps, label=label, signed=False, columns=2 if len(maps) > 1 else 1
+        )
+        blocks: list[Block] = [Figure(name, drawing, f"{caption} {self.view.caption}")]
+        if len(self.names) == 2:
+            gains = {title: new - old for title, (old, new) in panels.items()}
+            change = brain_maps(self.view, gains, label=f"Change in {label.lower()}")
+            points = {t: (self.per_area(a), self.per_area(b)) for t, (a, b) in panels.items()}
+            blocks += [
+                Figure(f"{name}-gain", change, f"{label}: hyperaligned less anatomical."),
+                Figure(
+                    f"{name}-scatter", clouds(points, labels=_NAMES), f"{label}: a dot per area."
+                ),
+            ]
+        return blocks
+
+    def at_scales(self, name: str, *, split: bool) -> list[Block]:
+        result = self.result
+        frame = result.summary if result.gains is None else result.gains
+        frame = frame[(frame["scale"] != "all") == split].drop(columns="alignment", errors="ignore")
+        if frame.empty:
+            return []
+        panels = {
+            index.capitalize() + f", {scale}" * split: self.both("reliability", index, scale)
+            for index, scale in frame[["index", "scale"]].to_numpy()
+        }
+        columns = _COLUMNS if result.gains is not None else "Means, with 95% bootstrap intervals."
+        caption = "The correlation between the two test parts' matrices, in each area."
+        return [
+            _table(frame if split else frame.drop(columns="scale"), f"Reliability. {columns}"),
+            *self.figures(name, panels, "Reliability", caption),
+        ]
+
+    def reliability(self) -> list[Block]:
+        return [
+            Heading("How reliably people differ"),
+            Text(
+                "A reliability near 1 means that the same people are alike in both test parts. "
+                "Anything stable counts: function, but also topography and the quality of scans."
+            ),
+            *self.example(),
+            *self.at_scales("reliability", split=False),
+        ]
+
+    def example(self) -> list[Block]:
+        """The matrices of a typical area, to show what is correlated."""
+        result, names = self.result, self.names
+        index, scale = result.summary.loc[0, ["index", "scale"]]
+        maps = self.both("reliability", index, scale)
+        if np.isnan(maps[-1]).all():
+            return []
+        typical = int(np.nanargmin(np.abs(maps[-1] - np.nanmedian(maps[-1]))))
+        panels = {
+            f"{name}, part {part + 1}": result.matrix(row, part, typical).to_numpy()
+            for row, name in enumerate(names)
+            for part in (0, 1)
+        }
+        found = " and ".join(
+            f"{m[typical]:.2f} ({n.lower()})" for m, n in zip(maps, names, strict=True)
+        )
+        caption = (
+            f"The similarity of each pair of people in {index}, in an area of median reliability. "
+            f"The two parts correlate at {found}."
+        )
+        return [Figure("matrices", similarity_matrices(panels, label="Similarity"), caption)]
+
+    def scales(self) -> list[Block]:
+        blocks = self.at_scales("scales", split=True)
+        if self.result.scales is not None:
+            caption = "The gain at the fine scale, less the gain at the coarse scale."
+            blocks.insert(1, _table(self.result.scales, caption))
+        text = Text("Coarse is an area's mean series, and fine is what remains at each location.")
+        return [Heading("Coarse and fine scales"), text, *blocks] if blocks else []
+
+    def distributions(self) -> list[Block]:
+        panels: dict[str, Panels] = {}
+        for index, scale in self.result.summary[["index", "scale"]].drop_duplicates().to_numpy():
+            title = "Both scales" if scale == "all" else scale.capitalize()
+            maps = [self.per_area(values) for values in self.both("reliability", index, scale)]
+            panels.setdefault(title, {})[index.capitalize()] = maps
+        drawing = split_violins(panels, names=self.names, label="Reliability")
+        return [Figure("distributions", drawing, "Reliability over areas. Dashes mark quartiles.")]
+
+    def agreement(self) -> list[Block]:
+        if (frame := self.result.agreement) is None:
+            return []
+        panels = {
+            f"{a.capitalize()} and {b}": self.both("agreement", a, b)
+            for a, b in frame[["index_a", "index_b"]].to_numpy()
+        }
+        caption = "One index's matrix against the other's from the other test part, both ways."
+        return [
+            Heading("Agreement between indices"),
+            _table(frame, f"{caption} {_COLUMNS}" if len(self.names) == 2 else caption),
+            *self.figures("agreement", panels, "Agreement", caption),
+        ]
+
+    def alignments(self) -> list[Block]:
+        if (frame := self.result.alignments) is None:
+            return []
+        panels = {
+            f"{index.capitalize()}: {title}": self.result.map(name, index)
+            for index in frame["index"]
+            for name, title in (("alignments", "agreement"), ("ceiling", "noise ceiling"))
+        }
+        caption = (
+            "Anatomical against hyperaligned matrices of different test parts. The ceiling is the "
+            "geometric mean of their reliabilities."
+        )
+        drawing = brain_maps(self.view, panels, label="Correlation", signed=False, columns=2)
+        return [
+            Heading("Agreement between alignments"),
+            _table(frame, f"{caption} Spatial r is the correlation of the two maps, untested."),
+            Figure("alignments", drawing, caption),
+        ]
+
+    def behavior(self) -> list[Block]:
+        if (frame := self.result.behavior) is None:
+            return []
+        blocks: list[Block] = [
+            Heading("Alike in behaviour, alike in the brain"),
+            _table(frame, "Each map's peak, and how many areas have a family-wise p < .05."),
+        ]
+        for number, (score, rows) in enumerate(frame.groupby("score", sort=False), 1):
+            panels = {}
+            for index, scale in rows[["index", "scale"]].to_numpy():
+                r, p = (self.result.map("behavior", score, index, scale, k) for k in ("r", "pfwe"))
+                shown = np.where(p < ALPHA, r, np.nan) if rows["significant"].any() else r
+                if not np.isnan(shown).all():
+                    panels[f"{index.capitalize()}, {scale}"] = shown
+            caption = f"The rank correlation of closeness in {score} with similarity in the brain"
+            caption += (
+                ", where the family-wise p is below .05."
+                if rows["significant"].any()
+                else ". No area reaches a family-wise p < .05, so these maps may be noise."
+            )
+            drawing = brain_maps(self.view, panels, label="Rank correlation")
+            blocks.append(Figure(f"behavior-{number}", drawing, caption))
+        return blocks

@@ -1,0 +1,138 @@
+"""Responses to one film, with local rotations and individual tuning."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Log, Provenance, Regions, TimeSeries
+from neurolocus.data.spaces import Surface, Volume
+from neurolocus.errors import InputError, require_at_least
+from neurolocus.simulation.result import SIMULATED, Simulation
+
+_FEATURES, _TRAITS, _PATCH = 40, 3, 12
+_SMOOTH_SHARE, _WAVELENGTH, _VOXEL, _TR = 0.3, 60.0, 3.0, 2.0
+
+
+def simulate_responses(
+    *,
+    subjects: int = 12,
+    runs: int = 4,
+    volumes: int = 300,
+    side: int = 14,
+    rotation: float = 1.0,
+    individual: float = 0.8,
+    noise: float = 2.0,
+    space: Regions | Surface | Volume | None = None,
+    seed: int = 0,
+) -> Simulation:
+    """Simulate people who watch the same film.
+
+    Each location responds to a mix of the film's features. How strongly a person responds to each
+    feature follows three traits; the first trait is the column ``score``.
+
+    Parameters
+    ----------
+    side
+        The locations are a sheet of ``side`` x ``side`` voxels of 3 mm.
+    rotation
+        How far each person's responses are rotated within patches of about 12 neighbours:
+        0 not at all, 1 nearly at random. Alignment can undo this.
+    individual
+        The spread of people's gains for a feature, round 1. It is planted in the right half of
+        the locations, and no rotation can undo it. With ``rotation`` also 0, people differ only
+        by noise.
+    noise
+        The standard deviation of the noise, beside a signal of 1.
+    space
+        Other locations, with coordinates, in place of the sheet.
+    """
+    settings: dict[str, float] = {
+        "subjects": subjects,
+        "runs": runs,
+        "volumes": volumes,
+        "side": side,
+    }
+    settings |= {"rotation": rotation, "individual": individual, "noise": noise, "seed": seed}
+    least = {"subjects": 2, "runs": 1, "volumes": 10, "side": 2}
+    for option, value in settings.items():
+        require_at_least(option, value, least.get(option, 0))
+    if space is None:
+        affine = np.diag([_VOXEL, _VOXEL, _VOXEL, 1])
+        affine[:2, 3] = -_VOXEL * (side - 1) / 2
+        space = Volume.from_mask(np.ones((side, side, 1), bool), affine)
+    if (xyz := space.coordinates) is None:
+        raise InputError("The space of simulated responses needs coordinates.")
+
+    rng = np.random.default_rng(seed)
+    phases = xyz @ rng.normal(0, 2 * np.pi / _WAVELENGTH, (3, _FEATURES))
+    smooth = np.sqrt(2) * np.cos(phases + rng.uniform(0, 2 * np.pi, _FEATURES))
+    common = _SMOOTH_SHARE**0.5 * smooth + (1 - _SMOOTH_SHARE) ** 0.5 * rng.normal(
+        size=smooth.shape
+    )
+    planted = xyz[:, 0] > np.median(xyz[:, 0])
+    by_trait = rng.normal(size=(_TRAITS, _FEATURES)) / _TRAITS**0.5
+    film = [_sluggish(rng, volumes, _FEATURES) for _ in range(runs)]
+    patches = _patches(xyz, np.arange(len(xyz)))
+
+    rows, loaders = [], []
+    for subject, own in enumerate(rng.spawn(subjects)):
+        traits = own.standard_normal(_TRAITS)
+        gains = 1 + individual * traits @ by_trait
+        tuning = common * np.where(planted[:, None], gains, 1)
+        for patch in patches:
+            tuning[patch] = _rotation(len(patch), rotation, own) @ tuning[patch]
+        weights = (tuning.T / _FEATURES**0.5).astype(np.float32)
+        name = str(subject + 1).zfill(max(2, len(str(subjects))))
+        for run, features in enumerate(film, 1):
+            rows.append({"subject": name, "run": str(run), "score": traits[0], "tr": _TR})
+            stream = int(own.integers(2**63))
+            loaders.append(functools.partial(_scan, features, weights, noise, stream))
+
+    where = np.flatnonzero(planted) + 1 if individual else np.empty(0, int)
+    return Simulation(
+        settings={"kind": "responses", **settings},
+        provenance=Provenance(notes=(SIMULATED,)),
+        planted=pd.DataFrame(
+            {"effect": "individual tuning", "size": individual, "location": where}
+        ),
+        scans=TimeSeries(
+            table=pd.DataFrame(rows),
+            space=space,
+            loaders=tuple(loaders),
+            log=Log(notes=(SIMULATED,)),
+        ),
+        description=(
+            f"Simulated responses of {subjects} subjects to {runs} runs of one film, at {space!r}, "
+            f"with {'' if rotation else 'no '}local rotations and with individual tuning at "
+            f"{len(where):,} locations."
+        ),
+    )
+
+
+def _patches(xyz: np.ndarray, positions: np.ndarray) -> list[np.ndarray]:
+    """Halve the locations along their longest extent until the parts are small."""
+    if len(positions) <= 1.5 * _PATCH:
+        return [positions]
+    here = xyz[positions]
+    order = positions[np.argsort(here[:, np.ptp(here, axis=0).argmax()], kind="stable")]
+    return [patch for half in np.array_split(order, 2) for patch in _patches(xyz, half)]
+
+
+def _rotation(size: int, amount: float, rng: np.random.Generator) -> np.ndarray:
+    """A Cayley rotation that keeps the patch's mean, and so the coarse scale."""
+    skew = rng.standard_normal((size, size)) * amount / np.sqrt(size)
+    centring = np.eye(size) - 1 / size
+    skew = centring @ (skew - skew.T) @ centring
+    return np.linalg.solve(np.eye(size) - skew, np.eye(size) + skew)
+
+
+def _sluggish(rng: np.random.Generator, volumes: int, count: int) -> np.ndarray:
+    """Series of variance 1 whose neighbouring volumes are correlated, as in BOLD."""
+    white = rng.standard_normal((volumes + 1, count), dtype=np.float32)
+    return 0.9 * white[1:] + 0.436 * white[:-1]
+
+
+def _scan(features: np.ndarray, weights: np.ndarray, noise: float, stream: int) -> np.ndarray:
+    rng = np.random.default_rng(stream)
+    return features @ weights + noise * _sluggish(rng, len(features), weights.shape[1])

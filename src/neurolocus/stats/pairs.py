@@ -1,0 +1,121 @@
+"""Statistics of subject x subject matrices, held as (..., pair) in ``triu_indices`` order."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from neurolocus.compute import Compute
+
+_LIGHTS_AT_ONCE, _DRAWS_AT_ONCE = 96, 1024
+_NO_SPREAD = 1e-5
+
+
+def scores(values: np.ndarray) -> np.ndarray:
+    """Mean 0 and variance 1 over the pairs; NaN where they are all alike."""
+    centred = values - values.mean(axis=-1, keepdims=True)
+    spread = np.sqrt(np.mean(centred**2, axis=-1, keepdims=True))
+    return centred / np.where(spread > 1e-7, spread, np.nan)
+
+
+def correlate(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Pearson's r over the pairs."""
+    return np.mean(scores(a) * scores(b), axis=-1)
+
+
+def draw_pair_weights(family: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
+    """(draw, pair): each pair's share of a bootstrap sample of families, given per subject.
+
+    Subjects drawn m and n times make m n pairs, and nobody is paired with themselves. Draws of
+    fewer than three different subjects have no correlation, and are left out.
+    """
+    count = family.max() + 1
+    times = rng.multinomial(count, np.full(count, 1 / count), draws)[:, family].astype(np.float32)
+    times = times[np.count_nonzero(times, axis=1) >= 3]
+    first, second = np.triu_indices(len(family), 1)
+    weights = times[:, first] * times[:, second]
+    return np.ascontiguousarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def bootstrap_correlations(
+    matrices: np.ndarray,
+    links: Sequence[tuple[int, int]],
+    weights: np.ndarray,
+    compute: Compute,
+) -> np.ndarray:
+    """(link, draw): the mean over searchlights of the correlation between two of the matrices.
+
+    ``matrices`` is (matrix, searchlight, pair). Searchlights in which either is undefined do
+    not count.
+    """
+    starts = range(0, matrices.shape[1], _LIGHTS_AT_ONCE)
+    parts = [matrices[:, start : start + _LIGHTS_AT_ONCE] for start in starts]
+    sums, counts = np.zeros((len(links), len(weights))), np.zeros(len(links))
+    for total, count in compute.map(partial(_sums, links, weights), parts, label="Bootstrap"):
+        sums += total
+        counts += count
+    return sums / np.where(counts > 0, counts, np.nan)[:, None]
+
+
+def _sums(
+    links: Sequence[tuple[int, int]], weights: np.ndarray, matrices: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    z = scores(matrices)
+    defined = np.isfinite(z).all(axis=-1)
+    z[~defined] = 0
+    squares, products = z * z, [z[a] * z[b] for a, b in links]
+    sums = np.empty((len(links), len(weights)))
+    for start in range(0, len(weights), _DRAWS_AT_ONCE):
+        drawn = weights[start : start + _DRAWS_AT_ONCE].T
+        moments = []
+        for values, squared in zip(z, squares, strict=True):
+            mean, scale = values @ drawn, squared @ drawn
+            scale -= mean * mean
+            scale[scale < _NO_SPREAD] = np.inf
+            moments.append((mean, np.reciprocal(np.sqrt(scale, out=scale), out=scale)))
+        for link, (a, b) in enumerate(links):
+            (mean_a, scale_a), (mean_b, scale_b) = moments[a], moments[b]
+            r = products[link] @ drawn
+            r -= mean_a * mean_b
+            r *= scale_a
+            sums[link, start : start + _DRAWS_AT_ONCE] = np.einsum("ld,ld->d", r, scale_b)
+    return sums, np.array([np.sum(defined[a] & defined[b]) for a, b in links])
+
+
+def interval(draws: np.ndarray) -> tuple[float, float]:
+    """The 95% percentile interval; NaN without draws."""
+    low, high = np.percentile(draws, [2.5, 97.5]) if len(draws) else (np.nan, np.nan)
+    return float(low), float(high)
+
+
+def bootstrap_p(draws: np.ndarray) -> float:
+    """Two-sided, from the share of draws on the far side of zero."""
+    if not len(draws) or np.isnan(draws).any():
+        return np.nan
+    beyond = min(np.sum(draws <= 1e-6), np.sum(draws >= -1e-6))
+    return min(1.0, 2 * float(beyond + 1) / (len(draws) + 1))
+
+
+def mantel(
+    matrices: np.ndarray, values: np.ndarray, compute: Compute
+) -> tuple[np.ndarray, np.ndarray]:
+    """Spearman's correlation of each (test, pair) row with closeness in rank of the values.
+
+    ``values`` is (labelling, subject), the observed one first. Returns the observed correlations,
+    and the largest under each labelling.
+    """
+    from scipy.stats import rankdata
+
+    first, second = np.triu_indices(values.shape[1], 1)
+    ranks = rankdata(values, axis=1)
+    closeness = scores(rankdata(-np.abs(ranks[:, first] - ranks[:, second]), axis=1))
+    parts = [matrices[start : start + 2048] for start in range(0, len(matrices), 2048)]
+    answers = list(compute.map(partial(_mantel, closeness), parts, label="Behaviour"))
+    return np.concatenate([r for r, _ in answers]), np.max([top for _, top in answers], axis=0)
+
+
+def _mantel(closeness: np.ndarray, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    from scipy.stats import rankdata
+
+    r = scores(rankdata(matrices, axis=1).astype(float)) @ closeness.T / matrices.shape[1]
+    return r[:, 0], np.where(np.isnan(r), -1, r).max(axis=0)
