@@ -14,6 +14,7 @@ def connsearch_subject(
     size: int = 16,
     per_subject: bool = False,
     remove_group_effect: bool = False,
+    noise_guard: bool = True,
     seed: int = 0,
     output: Output,
     reading: Reading | None = None,
@@ -41,6 +42,9 @@ def connsearch_subject(
     remove_group_effect
         Subtract the group's mean of each class and repeat first, so that only effects of a
         person's own remain.
+    noise_guard
+        If one class is clearly noisier, which by itself raises the similarity, a component must
+        pass the same test on covariances too. Without it, p-values are the paper's regardless.
     seed
         Recorded only: nothing here is drawn at random.
     """

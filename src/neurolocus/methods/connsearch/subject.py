@@ -16,8 +16,9 @@ from neurolocus.errors import InputError, listing
 from neurolocus.io.reading import Source
 from neurolocus.methods.connsearch.components import Blueprint, Components, Definition
 from neurolocus.methods.connsearch.subject_design import FEWEST, lay_out
+from neurolocus.methods.connsearch.subject_inference import TTest, unequal_noise
 from neurolocus.methods.connsearch.subject_result import SubjectSearchResult
-from neurolocus.methods.connsearch.subject_similarity import Patterns, TTest, measure
+from neurolocus.methods.connsearch.subject_similarity import Patterns, measure
 from neurolocus.methods.inputs import Options, begin
 from neurolocus.methods.preparation import connectomes_of
 from neurolocus.stats.balance import balance_warnings, check_balance
@@ -36,6 +37,7 @@ def connsearch_subject(
     size: int = 16,
     per_subject: bool = False,
     remove_group_effect: bool = False,
+    noise_guard: bool = True,
     seed: int = 0,
     **options: Unpack[Options],
 ) -> SubjectSearchResult:
@@ -58,6 +60,9 @@ def connsearch_subject(
     remove_group_effect
         Subtract the group's mean of each class and repeat first, so that only effects of a
         person's own remain.
+    noise_guard
+        If one class is clearly noisier, which by itself raises the similarity, a component must
+        pass the same test on covariances too. False gives the paper's p-values regardless.
     seed
         Recorded only: nothing here is drawn at random.
     **options
@@ -78,12 +83,17 @@ def connsearch_subject(
     own = _own_members(connectomes, design.subject, blueprint, compute) if per_subject else None
     patterns = Patterns(parts, own)
 
-    similarity = measure(connectomes.values, layout, patterns, compute, remove=remove_group_effect)
-    test = TTest.of(similarity, design.family)
+    values, family = connectomes.values, design.family
+    noisier = unequal_noise(values, layout, patterns.used)
+    guarded = noise_guard and bool(noisier)
+    similarity = measure(values, layout, patterns, compute, remove=remove_group_effect)
+    test = TTest.of(similarity, family, guarded=guarded)
     scores = {"similarity": test.mean, "t": test.t, "p": test.p, "p_fwe": holm_sidak(test.p)}
+    if test.t_cov is not None:
+        scores["t_cov"] = test.t_cov
     if not remove_group_effect and layout.families(layout.centred) >= FEWEST:
-        beyond = measure(connectomes.values, layout, patterns, compute, remove=True)
-        second = TTest.of(beyond, design.family)
+        beyond = measure(values, layout, patterns, compute, remove=True)
+        second = TTest.of(beyond, family, guarded=guarded)
         scores |= {"t_own": second.t, "p_fwe_own": holm_sidak(second.p)}
     if own is not None:
         held = [np.isin(own[:, c], members).mean() for c, members in enumerate(parts.members)]
@@ -92,7 +102,7 @@ def connsearch_subject(
     remaining = max(1, int(np.sum(scores["p_fwe"] >= ALPHA)))
     high, low = (regions.numbers[end[patterns.used]] for end in edge_regions(len(regions)))
     balance = check_balance(connectomes.table, design)
-    log = log.plus(notes=balance_warnings(balance))
+    log = log.plus(notes=[*balance_warnings(balance), *_noise_notes(noisier, guarded)])
     shown = dict.fromkeys([*KEYS, target, repeat, "site", "family", "volumes", "mean_fd"])
     return SubjectSearchResult(
         settings={
@@ -103,6 +113,7 @@ def connsearch_subject(
             "size": size,
             "per_subject": per_subject,
             "remove_group_effect": remove_group_effect,
+            "noise_guard": noise_guard,
             "seed": seed,
         },
         provenance=Provenance.of(replace(connectomes, log=log)),
@@ -125,6 +136,20 @@ def connsearch_subject(
             "scale": connectomes.scale,
         },
     )
+
+
+def _noise_notes(noisier: list[str], guarded: bool) -> list[str]:
+    if not noisier:
+        return []
+    outcome = (
+        "so components also had to pass the test on covariances (t_cov), which is free of that"
+        if guarded
+        else "and the guard against that is off, so the p-values may be far too small"
+    )
+    return [
+        f"Edges vary between repeats by {' and '.join(noisier[:3])}. Unequal noise raises the "
+        f"similarity by itself, {outcome}."
+    ]
 
 
 def check_components(blueprint: Blueprint, regions: Regions, *, per_subject: bool) -> None:

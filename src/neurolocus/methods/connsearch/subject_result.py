@@ -18,7 +18,8 @@ class SubjectSearchResult(Result):
     Attributes
     ----------
     components
-        ``core``, ``members``, the mean ``similarity``, ``t``, ``p`` and ``p_fwe``. If the group
+        ``core``, ``members``, the mean ``similarity``, ``t``, ``p`` and ``p_fwe``.
+        If the classes differ in noise, p is that of the lower of ``t`` and ``t_cov``. If the group
         effect was kept, ``t_own`` and ``p_fwe_own`` give the test without it.
     composition
         The share of each component's regions in each network, if networks are known.
@@ -92,5 +93,6 @@ class SubjectSearchResult(Result):
         return [
             f"{len(self.sample)} scans of {len(self.subjects)} subjects{families}, "
             f"{len(self.regions)} regions, {study['repeats']} {self.settings['repeat']}s.",
-            f"Threshold: t({study['df']}) above {self.threshold:.2f}.",
+            f"Threshold: t({study['df']}) above {self.threshold:.2f}"
+            f"{', and t_cov too' * ('t_cov' in self.components)}.",
         ]

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from neurolocus.compute import Compute
 from neurolocus.data.edges import edge_index, edge_regions
@@ -60,6 +59,9 @@ class Similarity:
     ----------
     scores
         (subject, component): within-class minus between-class Fisher z, per square.
+    covariances
+        The same contrast of covariances. More noise in one class weakens its correlations, and
+        so raises ``scores`` a little; it leaves these as they are.
     edges
         For ``Patterns.used``: between-class minus within-class distance, averaged over subjects.
     inflation
@@ -68,6 +70,7 @@ class Similarity:
 
     subjects: np.ndarray
     scores: np.ndarray
+    covariances: np.ndarray
     edges: np.ndarray
     inflation: float
 
@@ -80,7 +83,7 @@ def measure(
     squares, shared = np.zeros(n), np.zeros(n)
     for panel in panels:
         squares[panel.subjects] += panel.squares
-    scores, edges = np.zeros((n, len(patterns.components))), np.zeros(len(patterns.used))
+    scores, edges = np.zeros((n, 2, len(patterns.components))), np.zeros(len(patterns.used))
     for panel in panels:
         means = _group_means(values, layout.cells, panel) if remove else None
         work = functools.partial(_one_subject, values, layout, patterns, panel, means)
@@ -96,7 +99,8 @@ def measure(
     # With one panel, the variance of t is then (m - 1) / (m - 2) times too large.
     overlap = np.mean(shared[subjects] / squares[subjects])
     inflation = (1 + overlap) / (1 - overlap / (len(subjects) - 1))
-    return Similarity(subjects, scores[subjects], edges / len(subjects), float(inflation))
+    z, covariances = scores[subjects].transpose(1, 0, 2)
+    return Similarity(subjects, z, covariances, edges / len(subjects), float(inflation))
 
 
 def _group_means(values: np.ndarray, cells: Cells, panel: Panel) -> np.ndarray:
@@ -124,10 +128,14 @@ def _one_subject(
         )
     if means is not None:
         cells -= means
-    scores = np.empty(len(patterns.components))
-    for places, r in _correlations(cells, patterns.blocks(subject)):
-        r = np.clip(r[:, panel.first, panel.second], -_PERFECT, _PERFECT)
-        scores[places] = np.arctanh(r) @ panel.weight
+    scores = np.empty((2, len(patterns.components)))
+    for places, products in _products(cells, patterns.blocks(subject)):
+        norms = np.sqrt(np.einsum("cii->ci", products))
+        norms[norms == 0] = 1  # A flat pattern correlates with nothing.
+        across = products[:, panel.first, panel.second]
+        r = across / (norms[:, panel.first] * norms[:, panel.second])
+        scores[0, places] = np.arctanh(np.clip(r, -_PERFECT, _PERFECT)) @ panel.weight
+        scores[1, places] = across @ panel.weight / np.mean(norms**2, axis=1)
     used = cells.take(patterns.used, axis=1)
     distances = np.zeros(used.shape[1], dtype=np.float32)
     for a, b, weight in pairs:
@@ -135,52 +143,11 @@ def _one_subject(
     return scores, distances
 
 
-def _correlations(cells: np.ndarray, blocks: Blocks) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Some components' places, and (component, cell, cell) correlations; 0 for a flat pattern."""
+def _products(cells: np.ndarray, blocks: Blocks) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Some components' places, and the (component, cell, cell) products of centred patterns."""
     for places, edges in blocks:
         step = max(1, _VALUES_AT_ONCE // (edges.shape[1] * len(cells)))
         for start in range(0, len(places), step):
             x = cells.take(edges[start : start + step], axis=1).astype(float).transpose(1, 0, 2)
             x -= x.mean(axis=2, keepdims=True)
-            products = x @ x.transpose(0, 2, 1)
-            norms = np.sqrt(np.einsum("cii->ci", products))
-            norms[norms == 0] = 1
-            yield places[start : start + step], products / (norms[:, :, None] * norms[:, None])
-
-
-def family_means(scores: np.ndarray, family: np.ndarray) -> np.ndarray:
-    """(family, component). Relatives are not independent, so each family counts once."""
-    members = np.unique(family)[:, None] == family
-    return members @ scores / members.sum(axis=1, keepdims=True)
-
-
-def signed_t(scores: np.ndarray, signs: np.ndarray) -> np.ndarray:
-    """(row of signs, component): the one-sample t of scores multiplied by those signs."""
-    n = len(scores)
-    mean = signs @ scores / n
-    variance = np.maximum((scores**2).mean(axis=0) - mean**2, 0) / (n - 1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(mean == 0, 0, mean / np.sqrt(variance))
-
-
-@dataclass(frozen=True, eq=False)
-class TTest:
-    """A one-sided test, over families, that the similarity exceeds zero."""
-
-    mean: np.ndarray
-    t: np.ndarray
-    df: int
-    inflation: float
-
-    @classmethod
-    def of(cls, similarity: Similarity, family: np.ndarray) -> "TTest":
-        scores = family_means(similarity.scores, family[similarity.subjects])
-        t = signed_t(scores, np.ones(len(scores)))
-        return cls(scores.mean(axis=0), t, len(scores) - 1, similarity.inflation)
-
-    @property
-    def p(self) -> np.ndarray:
-        return stdtr(self.df, -self.t / np.sqrt(self.inflation))
-
-    def critical(self, p: float) -> float:
-        return float(-stdtrit(self.df, p) * np.sqrt(self.inflation))
+            yield places[start : start + step], x @ x.transpose(0, 2, 1)

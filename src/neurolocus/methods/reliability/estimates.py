@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from neurolocus.compute import Compute
 from neurolocus.methods.reliability.observations import Observations
 from neurolocus.stats.icc import Form, Intraclass, repeats_needed, spearman_brown
-from neurolocus.stats.jackknife import jackknife_variance, margin
 
 _VALUES_AT_ONCE = 250_000
 _BLOCKS = 20
@@ -51,6 +51,12 @@ def _mean(icc: np.ndarray) -> float:
     return float(known.mean()) if len(known) else np.nan
 
 
+def _margin(left: np.ndarray) -> np.ndarray:
+    """Half a 95% jackknife interval, from (block, statistic) values with each block left out."""
+    df = len(left) - 1
+    return stdtrit(df, 0.975) * np.sqrt(df * left.var(axis=0))
+
+
 def averages(
     kinds: Mapping[str, tuple[np.ndarray, np.ndarray, np.ndarray]],
     observations: Observations,
@@ -76,9 +82,9 @@ def averages(
         if model.estimable:
             left[out] = [_mean(model.icc(model.mean_squares(s[block != out]))) for s in samples]
     means = np.array([_mean(icc[own]) for _, icc, own in kinds.values()])
-    half = margin(jackknife_variance(left), blocks - 1)
+    half = _margin(left)
     gain = np.r_[np.nan, means[0] - means[1:]]
-    gain_half = margin(jackknife_variance(left[:, :1] - left), blocks - 1)
+    gain_half = _margin(left[:, :1] - left)
     return pd.DataFrame(
         {
             "measure": list(kinds),

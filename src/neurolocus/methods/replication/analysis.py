@@ -19,22 +19,20 @@ from neurolocus.methods.connsearch.subject import check_components
 from neurolocus.methods.inputs import Options, begin, generators
 from neurolocus.methods.preparation import connectomes_of
 from neurolocus.methods.replication.evidence import SEARCHES, Evidence, Plan
-from neurolocus.methods.replication.groups import Group, describe_groups, draw_groups
+from neurolocus.methods.replication.groups import Group, draw_groups
+from neurolocus.methods.replication.matching import choose_cuts, size_notes
 from neurolocus.methods.replication.overlap import (
     Implicated,
-    dice,
     implicate,
-    matching_cut,
     summarise,
 )
 from neurolocus.methods.replication.result import ReplicationResult
+from neurolocus.methods.replication.tables import tabulate
 from neurolocus.stats.balance import balance_warnings, check_balance
 from neurolocus.stats.design import Design, select_target
 from neurolocus.stats.repeats import select_repeats
 
 METHODS = (*SEARCHES, *edge_methods.METHODS)
-_PAPERS_SHARE = 102 / 264
-_CROWDED = 0.75
 
 
 def replicate(
@@ -131,21 +129,8 @@ def replicate(
     evidence = {
         m: [plan.gather(m, connectomes, group, compute) for group in drawn] for m in methods
     }
-    reference, cuts = _cuts(evidence, top, len(regions))
-    found, rows = {}, []
-    for method in methods:
-        # A stream per method, so that adding one leaves the others' results as they were.
-        rng = generators(seed, 1 + len(METHODS))[1 + METHODS.index(method)]
-        own = zip(evidence[method], cuts[method], strict=True)
-        found[method] = [implicate(group, cut, top, rng) for group, cut in own]
-        sizes = [group.observed.sum() for group in found[method]]
-        matched = method not in SEARCHES and top is None and any(sizes)
-        rows.append(
-            {"method": method, **summarise(found[method], rng)}
-            | {"regions": np.mean(sizes), "found": np.count_nonzero(sizes)}
-            | {"min_edges": cuts[method][0] + 1 if matched else np.nan}
-        )
-    summary = pd.DataFrame(rows)
+    reference, cuts = choose_cuts(evidence, top, len(regions))
+    summary, found = _compare(evidence, cuts, top, seed)
 
     balance = check_balance(connectomes.table, design)
     log = connectomes.log.plus(
@@ -155,7 +140,7 @@ def replicate(
             for group in evidence[method]
             for entry in group.dropped
         ],
-        notes=[*_notes(summary, reference, len(regions), top), *balance_warnings(balance)],
+        notes=[*size_notes(summary, reference, len(regions), top), *balance_warnings(balance)],
         files=blueprint.files if blueprint else (),
     )
     return ReplicationResult(
@@ -181,14 +166,29 @@ def replicate(
         provenance=Provenance.of(replace(connectomes, log=log)),
         balance=balance,
         summary=summary,
-        **_tables(found, drawn, regions),
+        **tabulate(found, drawn, regions),
         regions=regions,
-        study={
-            "reference": reference,
-            "lists": len(blueprint.lists) if blueprint else 0,
-            "edges": plan.edges.keep(connectomes.values.shape[1]),
-        },
+        study={"reference": reference, "lists": len(blueprint.lists) if blueprint else 0},
     )
+
+
+def _compare(
+    evidence: dict[str, list[Evidence]], cuts: dict[str, list[float]], top: int | None, seed: int
+) -> tuple[pd.DataFrame, dict[str, list[Implicated]]]:
+    # A stream per method, so that adding one leaves the others' results as they were.
+    streams = dict(zip(METHODS, generators(seed, 1 + len(METHODS))[1:], strict=True))
+    found, rows = {}, []
+    for method, groups in evidence.items():
+        own, rng = zip(groups, cuts[method], strict=True), streams[method]
+        found[method] = [implicate(group, cut, top, rng) for group, cut in own]
+        sizes = [group.observed.sum() for group in found[method]]
+        matched = method not in SEARCHES and top is None and any(sizes)
+        rows.append(
+            {"method": method, **summarise(found[method], rng)}
+            | {"regions": np.mean(sizes), "found": np.count_nonzero(sizes)}
+            | {"min_edges": cuts[method][0] + 1 if matched else np.nan}
+        )
+    return pd.DataFrame(rows), found
 
 
 def _choose_methods(
@@ -240,66 +240,7 @@ def _prepare(
             plan.rehearse(method, scans, group)
         except InputError as error:
             raise InputError(
-                f"{method} cannot run in group '{group.name}', or in the four fifths of it that "
+                f"{method} cannot run in group '{group.name}', or in the halves of it that "
                 f"the interval uses. {error}"
             ) from error
     return groups
-
-
-def _cuts(
-    evidence: dict[str, list[Evidence]], top: int | None, n_regions: int
-) -> tuple[str | None, dict[str, list[float]]]:
-    """The search whose number of regions the edge methods match, and each group's cut."""
-    if top is not None:
-        return None, {m: [-np.inf if m in SEARCHES else 0] * len(e) for m, e in evidence.items()}
-    cuts = {m: [group.cut or 0.0 for group in evidence[m]] for m in SEARCHES if m in evidence}
-    sizes = {m: np.mean([np.sum(g.observed > g.cut) for g in evidence[m]]) for m in cuts}
-    reference = next((method for method, size in sizes.items() if size), None)
-    wanted = sizes[reference] if reference else _PAPERS_SHARE * n_regions
-    for method in evidence.keys() - cuts.keys():
-        cuts[method] = [matching_cut(evidence[method], wanted)] * len(evidence[method])
-    return reference, cuts
-
-
-def _notes(summary: pd.DataFrame, reference: str | None, n: int, top: int | None) -> list[str]:
-    notes, sizes = [], summary.set_index("method")["regions"]
-    if top is None and len(crowded := sizes.index[sizes > _CROWDED * n]):
-        notes.append(
-            f"With {', '.join(crowded)}, most of the brain is implicated, so overlap is high by "
-            f"chance. To ask whether the best regions agree, add, say, --top {max(1, n // 4)}."
-        )
-    wanted = top or (sizes[reference] if reference else _PAPERS_SHARE * n)
-    off = sizes[~sizes.index.isin(SEARCHES) & (sizes > 0) & ((sizes / wanted - 1).abs() > 0.25)]
-    if len(off):
-        notes.append(
-            f"The selected edges of {', '.join(off.index)} could not be matched to {wanted:.0f} "
-            "regions. Dice rises with their number: compare each with its own chance level."
-        )
-    return notes
-
-
-def _tables(
-    found: dict[str, list[Implicated]], groups: list[Group], regions: Regions
-) -> dict[str, pd.DataFrame]:
-    masks = {m: np.array([group.observed for group in own]) for m, own in found.items()}
-    pairs = [
-        (method, groups[g].name, groups[h].name, dice(own[[g]], own[[h]]).item())
-        for method, own in masks.items()
-        for g, h in itertools.combinations(range(len(groups)), 2)
-    ]
-    implicated = [
-        (method, group.name, mask.sum(), " ".join(map(str, regions.numbers[mask])) or None)
-        for method, own in masks.items()
-        for group, mask in zip(groups, own, strict=True)
-    ]
-    known = regions.table.filter(["number", "name", "network"]).rename(columns={"number": "region"})
-    subjects = [(subject, group.name) for group in groups for subject in group.design.subjects]
-    return {
-        "pairs": pd.DataFrame(pairs, columns=["method", "group_a", "group_b", "dice"]),
-        "implicated": pd.DataFrame(
-            implicated, columns=["method", "group", "regions", "members"]
-        ).astype({"members": "str"}),
-        "votes": known.assign(**{method: own.sum(axis=0) for method, own in masks.items()}),
-        "groups": describe_groups(groups),
-        "subjects": pd.DataFrame(sorted(subjects), columns=["subject", "group"]),
-    }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from neurolocus.compute import Compute
 from neurolocus.data import Connectomes, Dropped, Log, Regions, Scans
@@ -15,7 +16,7 @@ from neurolocus.methods.connsearch.components import Components
 from neurolocus.methods.connsearch.group import connsearch
 from neurolocus.methods.connsearch.subject import connsearch_subject
 from neurolocus.methods.connsearch.subject_design import lay_out
-from neurolocus.methods.connsearch.subject_similarity import family_means, signed_t
+from neurolocus.methods.connsearch.subject_inference import family_means, signed_t
 from neurolocus.methods.edges import SELECTORS, TESTS, EdgeSettings, require_design, select_edges
 from neurolocus.methods.edges.selection import Selector
 from neurolocus.methods.replication.groups import Group
@@ -33,15 +34,15 @@ class Evidence:
 
     Attributes
     ----------
-    observed, null, left_out
-        (region,) in the data, (draw, region) under relabellings, (block, region) in the subsets.
+    observed, null, halves
+        (region,) in the data, (draw, region) under relabellings, (half, region) in the halves.
     cut
         A search implicates the regions that are stronger than this. Edge methods have none yet.
     """
 
     observed: np.ndarray
     null: np.ndarray
-    left_out: np.ndarray
+    halves: np.ndarray
     cut: float | None = None
     dropped: tuple[Dropped, ...] = ()
 
@@ -64,20 +65,25 @@ class Plan:
     def rehearse(self, method: str, scans: Scans, group: Group) -> None:
         """Refuse what would fail in this group, or could not reach significance there."""
         design, rng = group.design, np.random.default_rng(0)
-        for rows in (group.rows, *group.subsets):
+        for rows in (group.rows, *group.halves):
             if method == "connsearch-subject":
                 part, remove = scans.take(rows), self.remove_group_effect
                 lay_out(part, design.target, design.classes, str(self.repeat), remove=remove)
                 continue
             own = Design.from_table(scans.table.iloc[rows], design.target, design.classes)
-            relabel(own, 1, rng)
             if method == "connsearch":
-                draw_folds(own, own.labels[None], rng, folds=self.folds, repeats=1)
+                draw_folds(own, own.labels[None], rng, folds=self._folds(group, rows), repeats=1)
             else:
                 require_design(method, own)
-        tested = method in TESTS or (method == "connsearch" and not self.ranked)
-        if tested and (notes := relabel(design, self.permutations, rng).notes()):
+        notes = relabel(design, self.permutations, rng).notes()
+        if notes and (method in TESTS or (method == "connsearch" and not self.ranked)):
             raise InputError(f"{notes[0]} Use larger groups, or more --permutations.")
+
+    def _folds(self, group: Group, rows: np.ndarray) -> int:
+        """A half may have too few families for the folds of the whole group."""
+        if len(rows) == len(group.rows):
+            return self.folds
+        return min(self.folds, group.design.n_families // 2)
 
     def gather(self, method: str, data: Connectomes, group: Group, compute: Compute) -> Evidence:
         if method == "connsearch":
@@ -98,12 +104,15 @@ class Plan:
         run = self._search(connsearch, data, seed=group.seed, **options, **vars(compute))
         whole = run(group.rows, permutations=self.draws if self.ranked else self.permutations)
         column = whole.score.column
-        parts = [run(rows, permutations=0, quiet=True) for rows in group.subsets]
+        parts = [
+            run(rows, permutations=0, folds=self._folds(group, rows), quiet=True)
+            for rows in group.halves
+        ]
         return Evidence(
             _strength(whole, whole.components[column].to_numpy()),
             _strength(whole, whole.null[: self.draws]),
             np.array([_strength(part, part.components[column].to_numpy()) for part in parts]),
-            _cut(whole, column),
+            _cut(whole, whole.components[column]),
         )
 
     def _of_subject_search(self, data: Connectomes, group: Group, compute: Compute) -> Evidence:
@@ -111,47 +120,52 @@ class Plan:
         run = self._search(
             connsearch_subject, data, **options, **vars(replace(compute, quiet=True))
         )
-        whole, *parts = map(run, (group.rows, *group.subsets))
+        whole, *parts = map(run, (group.rows, *group.halves))
         scores = family_means(whole.similarity, whole.subjects["family"].to_numpy())
         signs = np.random.default_rng(group.seed).choice([-1.0, 1.0], (self.draws, len(scores)))
-        # t grows with the root of the sample, and the cut is that of the whole group.
-        grown = [
-            np.sqrt(len(scores) / (part.study["df"] + 1)) * part.components["t"] for part in parts
-        ]
+        # Where the noise guard is on, the lower of its two t values is the one that is tested.
+        t = [part.components.filter(["t", "t_cov"]).min(axis=1) for part in (whole, *parts)]
         return Evidence(
-            _strength(whole, whole.components["t"].to_numpy()),
+            _strength(whole, t[0].to_numpy()),
             _strength(whole, signed_t(scores, signs)),
-            np.array([_strength(part, t.to_numpy()) for part, t in zip(parts, grown, strict=True)]),
-            _cut(whole, "t"),
+            np.array([_strength(p, own.to_numpy()) for p, own in zip(parts, t[1:], strict=True)]),
+            _cut(whole, t[0]),
             whole.provenance.dropped,
         )
 
     def _of_edges(self, method: str, data: Connectomes, group: Group, compute: Compute) -> Evidence:
-        label = f"{method}, group {group.name}"
-        work = functools.partial(self._selected, method, data, group)
-        selected = list(compute.map(work, [group.rows, *group.subsets], label=label))
-        degrees = np.array([_degrees(edges, len(data.regions)) for edges in selected])
-        if not len(selected[0]):
-            return Evidence(degrees[0], np.zeros((1, len(data.regions))), degrees[1:])
+        label, n = f"{method}, group {group.name}", len(data.regions)
+        test = {"permutations": self.permutations, "seed": group.seed}
+        values = data.values[group.rows]
+        whole = select_edges(method, values, group.design, self.edges, compute=compute, **test)
+        selected = np.flatnonzero(whole.selected)
+        if not len(selected):
+            return Evidence(np.zeros(n), np.zeros((1, n)), np.zeros((2, n)))
+        least = np.abs(whole.score[selected]).min()
+        work = functools.partial(self._in_half, method, data, group.design, least)
+        halves = list(compute.map(work, group.halves, label=label))
         # A test seldom selects anything by chance, so it takes as many edges by |t|, CPM's score.
         make = SELECTORS["cpm" if method in TESTS else method]
-        selector = make(data.values[group.rows], group.design, self.edges, None)
+        selector = make(values, group.design, self.edges, None)
         drawn = relabel(group.design, self.draws, np.random.default_rng(group.seed))
         rows = [
             Labellings(labels[None], weights[None], exhaustive=False)
             for labels, weights in zip(drawn.labels[1:], drawn.weights[1:], strict=True)
         ]
-        by_chance = functools.partial(_best_edges, selector, len(selected[0]))
+        by_chance = functools.partial(_best_edges, selector, len(selected))
         null = list(compute.map(by_chance, rows, label=f"{label}, chance"))
-        return Evidence(degrees[0], np.array(null), degrees[1:])
+        return Evidence(_degrees(selected, n), np.array(null), np.array(halves))
 
-    def _selected(
-        self, method: str, data: Connectomes, group: Group, rows: np.ndarray
+    def _in_half(
+        self, method: str, data: Connectomes, whole: Design, least: float, rows: np.ndarray
     ) -> np.ndarray:
-        design = Design.from_table(data.table.iloc[rows], group.design.target, group.design.classes)
-        test = {"permutations": self.permutations, "seed": group.seed}
-        selection = select_edges(method, data.values[rows], design, self.edges, **test)
-        return np.flatnonzero(selection.selected)
+        design = Design.from_table(data.table.iloc[rows], whole.target, whole.classes)
+        half = select_edges(
+            "cpm" if method in TESTS else method, data.values[rows], design, self.edges
+        )
+        # Half a group has too little power for a test. Its t is smaller by the root of two.
+        selected = np.abs(half.score) * np.sqrt(2) >= least if method in TESTS else half.selected
+        return _degrees(np.flatnonzero(selected), len(data.regions))
 
 
 def _best_edges(selector: Selector, count: int, labelling: Labellings) -> np.ndarray:
@@ -168,15 +182,18 @@ def _strength(result: Any, scores: np.ndarray) -> np.ndarray:
     """(..., component) to (..., region). Under the rule ``region``, only the core counts."""
     regions: Regions = result.regions
     parts = Components.from_table(result.components, regions, result.settings["components"])
-    strength = np.full((*scores.shape[:-1], len(regions)), -np.inf)
+    best = np.full((*scores.shape[:-1], len(regions)), -np.inf)
+    total, count = np.zeros(best.shape), np.zeros(len(regions))
     for component, members in enumerate(parts.members):
         held = members[:1] if parts.rule == "region" else members
-        strength[..., held] = np.fmax(strength[..., held], scores[..., [component]])
-    return strength
+        best[..., held] = np.fmax(best[..., held], scores[..., [component]])
+        total[..., held] += scores[..., [component]]
+        count[held] += 1
+    # A component's members all tie, so the mean of a region's components decides among them.
+    return best - 1e-9 * np.nan_to_num(best - total / np.maximum(count, 1), posinf=0, neginf=0)
 
 
-def _cut(result: Any, column: str) -> float:
+def _cut(result: Any, scores: pd.Series) -> float:
     """The threshold, raised past any score that exceeds it only by rounding."""
-    table = result.components
     threshold = np.inf if result.threshold is None else result.threshold
-    return float(np.fmax(threshold, table[column][table["p_fwe"] >= ALPHA].max()))
+    return float(np.fmax(threshold, scores[result.components["p_fwe"] >= ALPHA].max()))

@@ -1,4 +1,4 @@
-"""Independent groups of subjects, and the blocks of each that are left out in turn."""
+"""Independent groups of subjects, and halves of each that show how much its result can vary."""
 
 from dataclasses import dataclass
 
@@ -10,17 +10,17 @@ from neurolocus.errors import InputError, listing
 from neurolocus.stats.design import Design
 from neurolocus.stats.folds import draw_folds
 
-BLOCKS = 5
+SPLITS = 5
 _FEWEST, _FEWEST_PER_CLASS = 8, 4
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """``rows`` are its scans, and each of ``subsets`` is those without one block of families."""
+    """``rows`` are its scans, and ``halves`` are those of several splits in two, pair by pair."""
 
     name: str
     rows: np.ndarray
-    subsets: list[np.ndarray]
+    halves: list[np.ndarray]
     design: Design
     seed: int
 
@@ -39,9 +39,9 @@ def draw_groups(
         rows = np.flatnonzero(codes == code)
         own = Design.from_table(table.iloc[rows], design.target, design.classes)
         _require_enough(own, 1, f"group '{name}' has")
-        block = _deal(own, BLOCKS, rng)
-        subsets = [rows[block != out] for out in range(BLOCKS)]
-        groups.append(Group(name, rows, subsets, own, int(rng.integers(2**31))))
+        sides = [_deal(own, 2, rng) for _ in range(SPLITS)]
+        halves = [rows[side == half] for side in sides for half in (0, 1)]
+        groups.append(Group(name, rows, halves, own, int(rng.integers(2**31))))
     return groups
 
 

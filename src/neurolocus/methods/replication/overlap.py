@@ -4,9 +4,9 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from neurolocus.methods.replication.evidence import Evidence
-from neurolocus.stats.jackknife import jackknife_variance, margin
 from neurolocus.stats.pvalues import permutation_p
 
 _COMBINATIONS = 10_000
@@ -14,19 +14,11 @@ _COMBINATIONS = 10_000
 
 @dataclass(frozen=True, eq=False)
 class Implicated:
-    """Masks over the regions, shaped as in ``Evidence``. Each null mask has the observed size."""
+    """Masks of regions: the observed one, chance ones of its size, and ones shaken by noise."""
 
     observed: np.ndarray
     null: np.ndarray
-    left_out: np.ndarray
-
-
-def matching_cut(evidence: list[Evidence], regions: float) -> float:
-    """One cut for all groups that brings their mean number of regions closest to ``regions``."""
-    degrees = np.concatenate([group.observed for group in evidence]).astype(int)
-    above = (len(degrees) - np.bincount(degrees).cumsum()) / len(evidence)
-    # The last cut leaves nothing, and is taken only when there is nothing to leave.
-    return float(np.abs(above[: max(1, len(above) - 1)] - regions).argmin())
+    shaken: np.ndarray
 
 
 def implicate(
@@ -41,11 +33,21 @@ def implicate(
         rank[..., order] = np.argsort(-strength[..., order], kind="stable").argsort()
         return rank < count
 
-    observed, left_out = (
+    observed, shaken = (
         (strength > cut) & best(strength, top or len(order))
-        for strength in (evidence.observed, evidence.left_out)
+        for strength in (evidence.observed, _shaken(evidence))
     )
-    return Implicated(observed, best(evidence.null, int(observed.sum())), left_out)
+    return Implicated(observed, best(evidence.null, int(observed.sum())), shaken)
+
+
+def _shaken(evidence: Evidence) -> np.ndarray:
+    """(draw, region): the observed strengths, plus and minus noise of a half group's size.
+
+    Two halves are independent samples, so their difference is noise alone, with twice the variance.
+    """
+    halves = np.where(np.isfinite(evidence.halves), evidence.halves, 0)
+    noise = (halves[::2] - halves[1::2]) / np.sqrt(2)
+    return evidence.observed + np.vstack([noise, -noise])
 
 
 def dice(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -86,7 +88,7 @@ def summarise(groups: list[Implicated], rng: np.random.Generator) -> dict[str, f
         return row
     chance = mean_dice(masks, rng.integers(1, sizes, size=(_COMBINATIONS, len(groups))))
     # Dice moves in steps of a region, and half a step keeps the interval from closing.
-    half = _margin(groups, overlaps[0]) + 0.5 / counts[counts > 0].mean()
+    half = _margin(groups, rng) + 0.5 / counts[counts > 0].mean()
     return row | {
         "low": max(0, overlaps[0] - half),
         "high": min(1, overlaps[0] + half),
@@ -97,16 +99,12 @@ def summarise(groups: list[Implicated], rng: np.random.Generator) -> dict[str, f
     }
 
 
-def _margin(groups: list[Implicated], observed: float) -> float:
-    """From a jackknife within each group in turn.
+def _margin(groups: list[Implicated], rng: np.random.Generator) -> float:
+    """From how the mean Dice varies when every group is shaken.
 
     The spread of the pairs will not do: they share groups, and two groups make only one.
     """
-    masks = [np.vstack([group.observed, group.left_out]) for group in groups]
-    variance, df = 0.0, 0
-    for place, group in enumerate(groups):
-        picks = np.zeros((len(group.left_out), len(groups)), dtype=int)
-        picks[:, place] = 1 + np.arange(len(picks))
-        variance += float(jackknife_variance(mean_dice(masks, picks), observed))
-        df += len(picks) - 1
-    return float(margin(variance, df))
+    sizes = [len(group.shaken) for group in groups]
+    picks = rng.integers(sizes, size=(_COMBINATIONS, len(groups)))
+    overlaps = np.nan_to_num(mean_dice([group.shaken for group in groups], picks))
+    return float(stdtrit(sum(sizes) // 2, 0.975) * overlaps.std())

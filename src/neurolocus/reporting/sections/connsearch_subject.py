@@ -64,6 +64,9 @@ def _explained(result: SubjectSearchResult, blocks: list[Block]) -> list[Block]:
     """The blocks, with the columns that only this search has formatted and explained."""
     formats = {"similarity": ".2f", "t_own": ".2f", "p_fwe_own": "p", "shared_members": ".0%"}
     more = ""
+    if "t_cov" in result.components:
+        formats["t_cov"] = ".2f"
+        more += " t_cov is the t of covariances; p is that of the lower of the two."
     if "t_own" in result.components:
         more += " t_own and p_fwe_own repeat the test with the group's shared effect removed."
     if result.settings["per_subject"]:
@@ -129,6 +132,9 @@ def _methods(result: SubjectSearchResult) -> str:
         f"A one-sided, one-sample t-test{' on family means' * related} (df = {study['df']}) asked "
         "whether this similarity exceeded zero, with the Holm-Šidák correction over components "
         "(Abdi, 2007).",
+        "Because the conditions differed in noise, which inflates such correlations, we computed "
+        "the same contrast of covariances and took the larger of the two p-values."
+        * ("t_cov" in result.components),
         f"We repeated the test after {removal}." * ("t_own" in result.components),
     ]
     return " ".join(filter(None, sentences))

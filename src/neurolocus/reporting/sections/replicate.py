@@ -3,7 +3,7 @@
 from neurolocus.methods.connsearch.result import in_words
 from neurolocus.methods.replication import ReplicationResult
 from neurolocus.methods.replication.evidence import SEARCHES
-from neurolocus.methods.replication.groups import BLOCKS
+from neurolocus.methods.replication.groups import SPLITS
 from neurolocus.plot.spreads import intervals_and_chance
 from neurolocus.plot.votes import votes_by_region, votes_on_brain
 from neurolocus.reporting import citations
@@ -118,8 +118,8 @@ def _methods(result: ReplicationResult) -> str:
         *_regions(result),
         "Overlap was the Dice coefficient (Dice, 1945), averaged over the pairs of groups in which "
         "at least one had regions.",
-        f"Its 95% interval came from a jackknife that left out each of {BLOCKS} blocks of each "
-        "group in turn and repeated the analysis.",
+        f"For its 95% interval, we split each group in half {SPLITS} times, analysed the halves, "
+        "and added their differences to the group's regional scores as sampling noise.",
         f"Its chance level and p-value came from {settings['chance_draws']} relabellings of each "
         "group, taking from each as many of the best regions as had been observed.",
     ]
