@@ -12,7 +12,7 @@ from matplotlib.patches import Rectangle
 from neurolocus.plot.panels import colour_key, legend_key, panel_grid
 from neurolocus.plot.style import DIVERGING, INK, MUTED, Drawing, shorten, styled
 
-_AXES = (0.5, 0.38, 0.08, 0.2)
+_AXES = (0.5, 0.44, 0.08, 0.2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ def stacked_bars(panels: Mapping[str, pd.DataFrame], *, x: str, y: str) -> Drawi
 @styled
 def radars(panels: Mapping[str, pd.DataFrame]) -> Drawing:
     """A spoke for each row, clockwise from the top, and an outline for each column."""
-    margins = (0.5, 0.25, 0.5, 0.42)
+    margins = (0.58, 0.58, 0.58, 0.76)
     figure, axes = panel_grid(list(panels), 3, width=2, margins=margins, polar=True)
     for panel, table in zip(axes, panels.values(), strict=True):
         angles = 2 * np.pi * (np.arange(len(table) + 1) + 0.5) / len(table)
@@ -85,8 +85,17 @@ def radars(panels: Mapping[str, pd.DataFrame]) -> Drawing:
         panel.plot(np.linspace(0, 2 * np.pi, 90), np.zeros(90), ":", color=INK, linewidth=0.6)
         panel.vlines(angles, -limit, limit, MUTED, linewidth=0.3)
         for angle, name in zip(angles, table.index, strict=False):
-            side = ("center", "left", "right")[int(np.sign(np.sin(angle).round(6)))]
-            panel.text(angle, 1.16 * limit, shorten(name, 15), size=5, ha=side, va="center")
+            left = angle > np.pi
+            panel.text(
+                angle,
+                1.08 * limit,
+                shorten(name, 15),
+                size=5,
+                rotation=90 - np.degrees(angle) + 180 * left,
+                rotation_mode="anchor",
+                ha="right" if left else "left",
+                va="center",
+            )
         panel.text(0, 0.86 * limit, f"+{limit:.2g}", size=5, ha="center", va="center")
         panel.set(theta_offset=np.pi / 2, theta_direction=-1, ylim=(-limit, limit))
         panel.set(xticks=[], yticks=[])
@@ -116,7 +125,7 @@ def coloured_tables(
         across,
         width=width,
         aspect=width / (0.15 * rows),
-        margins=(0.05, 0.34, 0.05, 0.2),
+        margins=(0.05, 0.38, 0.05, 0.2),
         indent=indent,
     )
     limit = max(table.abs().max(axis=None) for table in panels.values())

@@ -1,5 +1,6 @@
 """Grids of equal panels. They are laid out by arithmetic, which stays quick with dozens of them."""
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -64,7 +65,7 @@ def label_rows(axes: Sequence[Axes], labels: Sequence[str]) -> None:
     """Name each row on the left of its first panel."""
     for first, label in zip(axes[:: len(axes) // len(labels)], labels, strict=True):
         inches = first.get_position().height * first.figure.get_figheight()
-        text = shorten(label, max(int(17 * inches), 8))
+        text = textwrap.fill(label, max(int(17 * inches), 8), max_lines=2, placeholder="…")
         first.text(
             -0.03, 0.5, text, rotation=90, ha="right", va="center", transform=first.transAxes
         )

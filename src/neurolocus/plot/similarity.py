@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.colors import Normalize, to_hex
+from matplotlib.colors import Normalize, to_hex, to_rgba_array
 from matplotlib.lines import Line2D
 
 from neurolocus.plot.panels import colour_key, label_rows, panel_grid
 from neurolocus.plot.style import CATEGORIES, INK, MUTED, SEQUENTIAL, Drawing, styled
 
 _SHARES = ScalarMappable(Normalize(0, 1), SEQUENTIAL)
-_LEVELS = "coolwarm"
+_LEVELS, _STEPS = "coolwarm", 32
 _TURN, _TILT = np.radians([-32, 22])
 # Rows: across, up, and towards the viewer.
 _CAMERA = np.array(
@@ -42,7 +42,8 @@ def point_colours(values: np.ndarray) -> list[str]:
     if values.dtype.kind == "i":
         return [CATEGORIES[(value - 1) % len(CATEGORIES)] for value in values]
     ranks = values.argsort().argsort()
-    return list(map(to_hex, ScalarMappable(cmap=_LEVELS).to_rgba(ranks)))
+    shades = list(map(to_hex, ScalarMappable(cmap=_LEVELS).to_rgba(np.arange(_STEPS))))
+    return [shades[step] for step in ranks * _STEPS // len(ranks)]
 
 
 @styled
@@ -52,7 +53,7 @@ def share_matrices(
     """Titled matrices of values from 0 to 1; ``rows`` names the rows of panels."""
     titles = [title for title, _ in panels]
     margins = (0.03, 0.03, 0.03, 0.19)
-    figure, axes = panel_grid(titles, columns, width=2.2, margins=margins, indent=0.2 * bool(rows))
+    figure, axes = panel_grid(titles, columns, width=2.2, margins=margins, indent=0.3 * bool(rows))
     for panel, (_, matrix) in zip(axes, panels, strict=True):
         _draw_shares(panel, matrix)
     if rows:
@@ -63,14 +64,14 @@ def share_matrices(
 
 def _draw_shares(axes: Axes, matrix: np.ndarray) -> None:
     """Averaged down to what print can show, which keeps files small."""
-    pixels = int(200 * axes.get_position().width * axes.figure.get_figwidth())
+    pixels = int(150 * axes.get_position().width * axes.figure.get_figwidth())
     if len(matrix) > pixels:
         starts = np.arange(pixels) * len(matrix) // pixels
         sizes = np.diff(starts, append=len(matrix))
         matrix = np.add.reduceat(np.add.reduceat(matrix, starts), starts, 1) / np.outer(
             sizes, sizes
         )
-    colours = _SHARES.to_rgba(np.round(32 * matrix) / 32, bytes=True)
+    colours = _SHARES.to_rgba(np.round(20 * matrix) / 20, bytes=True)
     axes.imshow(colours, interpolation="none", extent=(0, 1, 1, 0))
     axes.set_axis_off()
 
@@ -99,7 +100,7 @@ def clouds(panels: Sequence[Cloud], columns: int, level: str, rows: Sequence[str
     """Points in a box, seen from above a corner. ``level`` names the continuous colours."""
     titles = [cloud.title for cloud in panels]
     width = 2.2 if len(panels) <= 2 * columns else 1.6
-    figure, axes = panel_grid(titles, columns, width=width, aspect=1.12, indent=0.2 * bool(rows))
+    figure, axes = panel_grid(titles, columns, width=width, aspect=1.12, indent=0.3 * bool(rows))
     for panel, cloud in zip(axes, panels, strict=True):
         _draw_cloud(panel, cloud)
     if rows:
@@ -142,9 +143,10 @@ def _draw_cloud(axes: Axes, cloud: Cloud) -> None:
         axes.text(*place, name, ha="center", va="center", size=5.5, rotation=angle)
     seen = in_unit_box(cloud.xyz) @ _CAMERA.T
     order = seen[:, 2].argsort()
+    colours, which = np.unique(point_colours(cloud.values), return_inverse=True)
     axes.scatter(
         *seen[order, :2].T,
-        c=np.array(point_colours(cloud.values))[order],
+        c=to_rgba_array(colours)[which[order]],
         s=np.clip(1200 / len(seen), 1.5, 9),
         linewidths=0,
         rasterized=len(seen) > 150,

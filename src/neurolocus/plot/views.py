@@ -21,6 +21,7 @@ Meshes = Mapping[str, tuple[np.ndarray, np.ndarray]]
 """For ``L`` and ``R``, the vertices and faces that ``read_mesh`` returns."""
 
 _MOST_DOTS, _MOST_BARS = 1500, 400
+_COLOURS, _SHADES, _LIGHTS = 25, 32, 12
 
 
 class View(Protocol):
@@ -109,10 +110,11 @@ class _Picture:
     def draw(self, axes: Axes, values: np.ndarray, scale: ScalarMappable, least: float) -> None:
         sampled = self.raster.sample(values)
         shown = np.abs(sampled) >= least
-        grey = (255 * np.nan_to_num(self.raster.grey, nan=1)).astype(np.uint8)
-        pixels = np.repeat(grey[..., None], 3, axis=2)
-        colours = scale.to_rgba(sampled[shown], bytes=True)[:, :3]
-        pixels[shown] = colours * self.raster.light[shown, None]
+        # Few distinct colours look the same, and make far smaller files.
+        grey = np.round(_SHADES * np.nan_to_num(self.raster.grey, nan=1)) / _SHADES
+        pixels = np.repeat((255 * grey).astype(np.uint8)[..., None], 3, axis=2)
+        colours = scale.cmap.resampled(_COLOURS)(scale.norm(sampled[shown]), bytes=True)[:, :3]
+        pixels[shown] = colours * (np.round(_LIGHTS * self.raster.light[shown, None]) / _LIGHTS)
         axes.imshow(pixels, interpolation="none")
         axes.set_axis_off()
         for x, label in self.raster.labels:

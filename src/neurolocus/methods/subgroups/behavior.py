@@ -1,19 +1,12 @@
 """Whether behaviour differs between clusters, or goes with the components."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import TypeAlias
-
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from neurolocus.data import Dropped, Scans
-from neurolocus.data.columns import as_numbers, canonical, find_column
+from neurolocus.data import Dropped
+from neurolocus.data.columns import as_numbers
 from neurolocus.errors import InputError, listing
-from neurolocus.io.tables.joining import join
-from neurolocus.io.tables.keys import name_of, read_keyed
 from neurolocus.methods.subgroups.clustering import Clustering
 from neurolocus.methods.subgroups.result import PCS
 from neurolocus.methods.subgroups.study import Study
@@ -22,52 +15,8 @@ from neurolocus.stats.fdr import fdr
 from neurolocus.stats.pvalues import permutation_p
 from neurolocus.stats.relabelling import relabel
 
-Behavior: TypeAlias = str | Path | pd.DataFrame | Sequence[str | Path]
 PERMUTATIONS = 9999
 _FEWEST_SCORES = 4
-
-
-def with_behavior(
-    scans: Scans, behavior: Behavior | None, id_column: str | None
-) -> tuple[Scans, list[str]]:
-    """The scans with the scores in their table, and the names of those columns.
-
-    ``behavior`` is a table, column names, or a table followed by the names of some of its columns.
-    """
-    if behavior is None:
-        return scans, []
-    words = [behavior] if isinstance(behavior, str | Path | pd.DataFrame) else list(behavior)
-    if words and _is_table(words[0], scans.table):
-        scans, numeric = _joined(scans, words.pop(0), id_column, quiet=bool(words))
-        words = words or list(numeric)
-    columns = list(dict.fromkeys(find_column(scans.table, str(word)) for word in words))
-    for column in columns:
-        as_numbers(scans.table, column)
-    return scans, columns
-
-
-def _is_table(word: str | Path | pd.DataFrame, table: pd.DataFrame) -> bool:
-    if not isinstance(word, str):
-        return True
-    is_column = canonical(word) in map(canonical, table.columns)
-    return not is_column and (Path(word).is_file() or bool(Path(word).suffix))
-
-
-def _joined(
-    scans: Scans, source: str | Path | pd.DataFrame, id_column: str | None, *, quiet: bool
-) -> tuple[Scans, list[str]]:
-    extra, name = read_keyed(source), name_of(source)
-    if id_column is not None and canonical(id_column) in map(canonical, extra.columns):
-        extra = read_keyed(source, id_column)
-    table, notes = join(scans.table, extra, name, narrowed=True)
-    numeric = [c for c in extra if pd.api.types.is_numeric_dtype(extra[c])]
-    if not numeric:
-        raise InputError(f"{name} has no column of numbers; it has {listing(extra.columns, 20)}.")
-    text = [c for c in extra if c not in (*numeric, *scans.table, "family", "site", "path")]
-    if text and not quiet:
-        notes.append(f"Not tested, because they hold text: {listing(text)} of {name}.")
-    files = [] if isinstance(source, pd.DataFrame) else [Path(source)]
-    return replace(scans, table=table, log=scans.log.plus(notes=notes, files=files)), numeric
 
 
 def usable_scores(study: Study, columns: list[str]) -> tuple[dict[str, np.ndarray], list[Dropped]]:

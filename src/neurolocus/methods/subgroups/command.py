@@ -14,11 +14,13 @@ from neurolocus.errors import InputError, require_at_least, require_choice
 from neurolocus.io.images.hemispheres import hemisphere_of
 from neurolocus.io.images.meshes import mesh_files, read_mesh
 from neurolocus.io.reading import Source, read
+from neurolocus.methods.behavior import Behavior, with_behavior
 from neurolocus.methods.connectomes.events import EventOptions
 from neurolocus.methods.inputs import Options, begin, generators
-from neurolocus.methods.subgroups.behavior import Behavior, relate, usable_scores, with_behavior
+from neurolocus.methods.networks import read_networks
+from neurolocus.methods.subgroups.behavior import relate, usable_scores
 from neurolocus.methods.subgroups.maps import regional_table
-from neurolocus.methods.subgroups.networks import loadings, read_networks, regional_strength
+from neurolocus.methods.subgroups.networks import loadings, regional_strength
 from neurolocus.methods.subgroups.plan import Analysed, Plan, analyse, choose_ks, make_plan
 from neurolocus.methods.subgroups.pseudo import FEWEST_LOCATIONS
 from neurolocus.methods.subgroups.responses import Runs, block_responses, match_runs, ranked_regions
@@ -125,6 +127,7 @@ def subgroups(
     null = np.array([each.null for each in done]) if null_draws else None
     tests = relate(study, scores, found, ks, focus, for_behavior) if scores else (None, None)
     responses, picked = _responses(runs, study, done, maps, plan, component, extremes, compute)
+    log = log.plus(notes=_notes(plan, done))
     tables: dict[str, Any] = make_tables(study, found, ks, focus, null)
     return SubgroupsResult(
         settings={
@@ -137,7 +140,7 @@ def subgroups(
             "extremes": extremes,
             "seed": seed,
         },
-        provenance=Provenance.of(replace(study.scans, log=log.plus(notes=_notes(plan, done)))),
+        provenance=Provenance.of(replace(study.scans, log=log), compute.map),
         **tables,
         anova=tests[0],
         correlations=tests[1],

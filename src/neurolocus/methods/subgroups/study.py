@@ -1,22 +1,22 @@
 """From whatever was read to one complete map for each task and subject."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from neurolocus.compute import Compute
-from neurolocus.data import Connectomes, Dropped, Maps, Regions, Scans
+from neurolocus.data import Connectomes, Maps, Scans
 from neurolocus.data.columns import as_text
-from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError, listing
 from neurolocus.methods.preparation import connectomes_of
+from neurolocus.prepare.gaps import without_empty_maps, without_gaps
 from neurolocus.stats.design import Design
 
 ONE_TASK = "all"
-_TASK_COLUMNS = ("task", "condition", "map")
+_TASK_COLUMNS = ("task", "condition", "contrast", "map")
 _REPEAT_COLUMNS = ("session", "run", "segment")
-_MOST_LOST = 0.1
+_MOST_TASKS = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +53,10 @@ def arrange(scans: Scans, compute: Compute) -> Study:
     """Drop what is incomplete, with its reason, and refuse what is ambiguous."""
     usable = scans if isinstance(scans, Maps) else connectomes_of(scans, compute)
     if isinstance(usable, Maps):
-        usable = _without_empty_maps(usable)
+        usable = without_empty_maps(usable)
     usable = _with_every_task(usable)
     if isinstance(usable, Maps):
-        usable = _with_every_task(_without_gaps(usable))
+        usable = _with_every_task(without_gaps(usable))
     task, tasks = pd.factorize(task_names(usable.table))
     subject, subjects = pd.factorize(usable.table["subject"])
     usable = usable.noting(*_repeats(usable, task))
@@ -64,7 +64,7 @@ def arrange(scans: Scans, compute: Compute) -> Study:
 
 
 def task_names(table: pd.DataFrame) -> pd.Series:
-    """Each scan's task: its ``task``, with its ``condition`` and ``map`` where those differ."""
+    """Each scan's task: its ``task``, with its condition, contrast or map where those differ."""
     parts = table.filter(_TASK_COLUMNS).apply(as_text).fillna("")
     parts = parts[[name for name in parts if name == "task" or parts[name].nunique() > 1]]
     names = [" ".join(dict.fromkeys(filter(None, row))) for row in parts.to_numpy()]
@@ -73,7 +73,12 @@ def task_names(table: pd.DataFrame) -> pd.Series:
 
 def _with_every_task(scans: Maps | Connectomes) -> Maps | Connectomes:
     tasks, subjects = task_names(scans.table), scans.table["subject"]
-    held = pd.crosstab(subjects, tasks) > 0
+    held = subjects.groupby([subjects, tasks]).size().unstack(fill_value=0) > 0
+    if held.shape[1] > _MOST_TASKS:
+        raise InputError(
+            f"The input holds {held.shape[1]} tasks or contrasts ({listing(held.columns, 4)})"
+            f"; one call takes up to {_MOST_TASKS}. Choose with --where."
+        )
     lacking = held[~held.all(axis=1)]
     if 2 * len(lacking) > len(held):
         counts = ", ".join(f"{task} ({count})" for task, count in held.sum().head(8).items())
@@ -94,12 +99,16 @@ def _with_every_task(scans: Maps | Connectomes) -> Maps | Connectomes:
 def _repeats(scans: Scans, task: np.ndarray) -> list[str]:
     """Runs and sessions are averaged. Two maps that nothing tells apart are a mistake."""
     table = scans.table.assign(task=task)
-    twice = table.duplicated(list(table.filter([*KEYS, *_REPEAT_COLUMNS]).columns.unique()))
+    keys = [name for name in ("subject", "task", *_REPEAT_COLUMNS) if name in table]
+    twice = table.duplicated(keys, keep=False)
     if twice.any():
+        kinds = table[twice].drop(columns="path", errors="ignore").groupby(keys, dropna=False)
+        differing = [name for name, most in kinds.nunique().max().items() if most > 1]
+        choose = f", choose with --where (they differ in {listing(differing, 4)})" * bool(differing)
         raise InputError(
             f"Subject {listing(table['subject'][twice].unique())} has more than one map of the "
-            f"same task ({listing(np.array(scans.names)[twice], 3)}). Remove the duplicates, "
-            "choose with --where, or tell them apart in a task, session or run column."
+            f"same task ({listing(np.array(scans.names)[twice], 3)}). Remove the duplicates"
+            f"{choose}, or tell them apart in a task, session or run column."
         )
     counts = table.groupby(["task", "subject"]).size()
     if counts.max() == 1:
@@ -111,60 +120,3 @@ def _repeats(scans: Scans, task: np.ndarray) -> list[str]:
             "noisier; --where run=1 would make them alike."
         )
     return [note]
-
-
-def _without_empty_maps(maps: Maps) -> Maps:
-    low, high = np.fmin.reduce(maps.values, axis=1), np.fmax.reduce(maps.values, axis=1)
-    empty = np.isnan(low) | ((low == high) & (maps.values.shape[1] > 1))
-    if empty.all():
-        raise InputError("Every map is constant or missing throughout. Check how they were made.")
-    if empty.any():
-        maps = maps.noting(f"Left out empty maps: {listing(np.array(maps.names)[empty])}.")
-    return maps.drop(empty, "constant or missing throughout")
-
-
-def _without_gaps(maps: Maps) -> Maps:
-    """Distances need the same locations in every map, so either locations or maps must go."""
-    if np.isfinite(maps.values.sum(axis=1)).all():
-        return maps
-    gaps = ~np.isfinite(maps.values)
-    lost, hopeless = gaps.any(axis=0), gaps.all(axis=0)
-    own = gaps.sum(axis=1) - hopeless.sum()
-    names, measured = np.array(maps.names), np.sum(~hopeless)
-    if maps.missing == "drop-scans" and not own.all():
-        maps = maps.drop(own > 0, [f"no value at {count:,} locations" for count in own[own > 0]])
-        return _without_locations(maps, gaps[own == 0], hopeless)
-    many = np.sum(lost & ~hopeless) > _MOST_LOST * measured
-    if lost.all() or maps.missing == "drop-scans" or (many and maps.missing is None):
-        raise InputError(
-            f"{np.sum(lost & ~hopeless):,} of {measured:,} locations are NaN or empty in some maps "
-            f"({names[own.argmax()]} lacks the most: {own.max():,}). --missing drop-regions keeps "
-            f"all {len(maps)} maps and {np.sum(~lost):,} locations; --missing drop-scans keeps "
-            f"{np.sum(own == 0)} maps and all locations. Or narrow them with --mask or --where."
-        )
-    return _without_locations(maps, gaps, lost)
-
-
-def _without_locations(maps: Maps, gaps: np.ndarray, lost: np.ndarray) -> Maps:
-    if not lost.any():
-        return maps
-    names = np.array(maps.names)
-
-    def reason(locations: np.ndarray | list[int]) -> str:
-        counts = gaps[:, locations].sum(axis=1)
-        worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        return f"NaN or empty in {listing(names[worst], 3)}"
-
-    notes = [f"Left out {lost.sum():,} of {maps.space!r}, which are NaN or empty in some maps."]
-    if isinstance(maps.space, Regions):
-        places = np.flatnonzero(lost).tolist()
-        dropped = [Dropped("region", maps.space.describe(at), reason([at])) for at in places]
-    else:
-        dropped = [Dropped("location", f"{lost.sum():,} of {maps.space!r}", reason(lost))]
-    kept = np.flatnonzero(~lost)
-    return replace(
-        maps,
-        values=maps.values.take(kept, axis=1),
-        space=maps.space.take(kept),  # type: ignore[attr-defined]
-        log=maps.log.plus(dropped=dropped, notes=notes),
-    )

@@ -101,7 +101,7 @@ def _agreement(result: SubgroupsResult) -> list[Block]:
         "The adjusted Rand index between tasks: 1 if they group people alike, and about 0 if "
         "their clusters are unrelated."
     )
-    return [Table(table, caption, dict.fromkeys(table.columns[2:], ".2f"))]
+    return [Table(table, caption, dict.fromkeys(table.columns[2:], "z.2f"))]
 
 
 def _ordered(result: SubgroupsResult, task: int, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -216,10 +216,14 @@ def _simulations(result: SubgroupsResult) -> list[Block]:
 
 def _subjects(result: SubgroupsResult) -> Table:
     focus = result.settings["focus"]
-    columns = ["subject", "task", f"k{focus}", "stability", "activity", *PCS]
+    if len(result.tasks) > 1:
+        table = result.subjects.pivot(index="subject", columns="task", values=f"k{focus}")
+        caption = f"Each subject's cluster at k = {focus}. tables/subjects.tsv has much more."
+        return Table(table[result.tasks].reset_index(allow_duplicates=True), caption)
+    columns = ["subject", f"k{focus}", "stability", "activity", *PCS]
     caption = (
         f"Each subject's cluster at k = {focus}, how often they stayed with its other members, the "
         "mean of their map, and their components. tables/subjects.tsv has every k."
     )
-    formats = dict.fromkeys(["stability", *PCS], ".2f")
-    return Table(shown(result, result.subjects[columns]), caption, formats)
+    formats = dict.fromkeys(["stability", *PCS], "z.2f")
+    return Table(result.subjects[columns], caption, formats)

@@ -11,7 +11,7 @@ from neurolocus.reporting.sections.subgroups_tasks import file_name, lead_in, sh
 from neurolocus.stats.pvalues import ALPHA
 
 _MOST_SCORES, _MOST_REGIONS = 40, 6
-_FORMATS = {"p": "p", "p_fdr": "p", "eta2": ".3f", "omega2": ".3f", "rho": ".2f"}
+_FORMATS = {"p": "p", "p_fdr": "p", "eta2": ".3f", "omega2": ".3f", "rho": "z.2f"}
 
 
 def behavior(result: SubgroupsResult) -> list[Block]:

@@ -30,7 +30,8 @@ class MapFigures:
         blocks: list[Block] = [
             Text(
                 "Any data can be cut into clusters, and their maps always differ, because those "
-                "differences made them. The maps describe the clusters and have no p-values."
+                "differences made them. The maps describe the clusters and have no p-values. The "
+                "result folder holds the mean and t maps for every k, and those of k-means."
             )
         ]
         clearest = self._result.evidence.set_index("task")["k"]
@@ -143,7 +144,7 @@ def network_loadings(result: SubgroupsResult) -> list[Block]:
         ]
     both = result.networks[result.networks["hemi"] == "both"].drop(columns="hemi")
     about = "The mean t of each regression map in each network."
-    blocks: list[Block] = [Table(shown(result, both), about, dict.fromkeys(PCS, ".2f"))]
+    blocks: list[Block] = [Table(shown(result, both), about, dict.fromkeys(PCS, "z.2f"))]
     panels = {title: _spokes(table) for title, table in titled(result, result.networks).items()}
     if all(len(table) >= 3 and table.shape[1] for table in panels.values()):
         caption = (
