@@ -9,7 +9,7 @@ import pandas as pd
 from neurolocus.data import Log, Regions
 from neurolocus.data.edges import edge_regions, to_matrix
 from neurolocus.errors import InputError, listing
-from neurolocus.io.arrays import open_array
+from neurolocus.io.arrays import Stored, open_array
 from neurolocus.io.atlases import read_regions
 from neurolocus.io.limits import MOST_MATRIX_REGIONS, require_within
 from neurolocus.io.regional.matching import Columns, match_regions, take_both
@@ -36,13 +36,14 @@ class Structural:
 
 
 def read_structural(
-    path: str | Path,
+    source: str | Path | Stored,
     *,
     variable: str | None = None,
     regions: Regions | pd.DataFrame | str | Path | None = None,
 ) -> Structural:
     """A matrix from MRtrix, QSIRecon or any array file, matched to ``regions`` if given."""
-    stored = open_array(Path(path), variable).squeezed()
+    opened = source if isinstance(source, Stored) else open_array(Path(source), variable)
+    stored, path = opened.squeezed(), opened.label
     if not stored.square:
         raise InputError(f"{path} is {stored.size}, but a structural matrix is square.")
     require_within("regions", stored.shape[0], MOST_MATRIX_REGIONS, path)
@@ -53,21 +54,25 @@ def read_structural(
     notes = [*(match.log.notes if given else ()), *filter(None, [_FORMS.get(form)])]
     unknown = ~np.isfinite(weights)
     if unknown.any():
-        notes.append(f"Counted as no link, for lack of a value: {_links(unknown, match.regions)}.")
+        notes.append(
+            f"Counted as no link, for lack of a value: {name_links(unknown, match.regions)}."
+        )
     weights[unknown] = 0
     if not weights.any():
         raise InputError(f"{path} has no link between two regions: all weights are 0 or missing.")
     if (weights < 0).any():
         notes.append(
-            f"The structural matrix has negative weights: {_links(weights < 0, match.regions)}."
+            f"The structural matrix has negative weights: {name_links(weights < 0, match.regions)}."
         )
     component = _components(weights)
     notes += _disconnected(component, match.regions)
-    log = Log(match.log.dropped, tuple(notes), (Path(path),))
+    files = () if isinstance(source, Stored) else (Path(source),)
+    log = Log(match.log.dropped, tuple(notes), files)
     return Structural(weights, match.regions, component, log)
 
 
-def _links(mask: np.ndarray, regions: Regions) -> str:
+def name_links(mask: np.ndarray, regions: Regions) -> str:
+    """The links under a region x region mask, for a message."""
     high, low = edge_regions(len(regions))
     names = regions.names
     return listing(

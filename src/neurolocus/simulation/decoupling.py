@@ -93,7 +93,7 @@ def simulate_decoupling(
         ),
         description=(
             f"{len(rows)} simulated scans of {subjects} subjects and {regions} regions, and their "
-            f"structural connectome. Tasks or a trait change the decoupling of {len(truth)} regions."
+            f"structural connectome. Tasks or a trait decouple {len(truth)} regions."
         ),
         structure=structure,
     )

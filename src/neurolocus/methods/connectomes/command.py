@@ -111,7 +111,7 @@ def connectomes(
         conditions=_words(conditions),
         onset_offset=onset_offset,
     )
-    if not options.get("holds") and _has_series_files(data):
+    if not options.get("holds") and has_series_files(data):
         options["holds"] = "series"  # XCP-D writes matrices beside them.
     read, compute = begin(data, options)
     scans = _as_series(read, tr, save_series)
@@ -155,7 +155,7 @@ def _words(value: str | Sequence[str] | None) -> list[str]:
     return [value] if isinstance(value, str) else [str(word) for word in value or ()]
 
 
-def _has_series_files(data: Source) -> bool:
+def has_series_files(data: Source) -> bool:
     files = Path(data).rglob("*") if isinstance(data, str | Path) else ()
     return any(holds_of(file) == "series" and not sidecar_kind(file.name) for file in files)
 

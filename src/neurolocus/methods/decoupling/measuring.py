@@ -1,0 +1,171 @@
+"""The cut-off, and then each subject's indices and surrogate tests."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.compute import Compute
+from neurolocus.data import Connectomes, Regions
+from neurolocus.data.edges import to_matrix
+from neurolocus.data.scans import Scale
+from neurolocus.errors import InputError, listing
+from neurolocus.methods.decoupling.correlations import as_r
+from neurolocus.methods.decoupling.structure import Wiring
+from neurolocus.models.harmonics import Harmonics, median_cutoff
+from neurolocus.models.sign_flips import Flips, flipped_decoupling, with_null_amplitudes
+from neurolocus.prepare.strength import node_strength
+from neurolocus.stats.pvalues import permutation_p
+
+_NO_SHARE = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Person:
+    """A subject's scans, by state, and the group's harmonics or the edges of their own matrix."""
+
+    subject: str
+    states: dict[str, dict[int, np.ndarray]]
+    scale: Scale
+    structure: Harmonics | np.ndarray
+
+    def harmonics(self) -> Harmonics:
+        own = self.structure
+        return own if isinstance(own, Harmonics) else Harmonics.of(to_matrix(own))
+
+    @property
+    def rows(self) -> list[int]:
+        return [row for scans in self.states.values() for row in scans]
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """``index`` and ``strength`` follow the person's ``rows``, and ``tests`` their ``states``.
+
+    A test is (3, region): the p of being decoupled, the p of being coupled, and the log2 of the
+    index over its surrogates' geometric mean. ``smooth`` are the harmonics below the cut-off.
+    """
+
+    index: np.ndarray
+    strength: np.ndarray
+    tests: list[np.ndarray]
+    smooth: np.ndarray
+
+
+def people_of(scans: Connectomes, states: np.ndarray, wiring: Wiring) -> list[Person]:
+    group = None if wiring.own else Harmonics.of(to_matrix(wiring.mean))
+    people: dict[str, dict[str, dict[int, np.ndarray]]] = {}
+    for row, (subject, state) in enumerate(zip(scans.table["subject"], states, strict=True)):
+        people.setdefault(subject, {}).setdefault(state, {})[row] = scans.values[row]
+    return [
+        Person(subject, own, scans.scale, group or wiring.own[subject])
+        for subject, own in people.items()
+    ]
+
+
+def require_in_spectrum(cutoff: int | None, regions: int) -> None:
+    if cutoff is not None and not 1 <= cutoff < regions:
+        raise InputError(
+            f"--cutoff is {cutoff}, which is outside the spectrum: {regions} regions have "
+            f"{regions} harmonics, and each band needs one. Choose from 1 to {regions - 1}, or "
+            "median."
+        )
+
+
+def choose_cutoff(
+    people: list[Person], asked: int | None, compute: Compute
+) -> tuple[int, pd.DataFrame]:
+    """One cut-off for all scans, and their mean energy spectrum."""
+    frequencies, energies, allowed = zip(*compute.map(_spectrum, people), strict=True)
+    energy = np.sum(energies, axis=0) / sum(len(person.rows) for person in people)
+    require_in_spectrum(asked, len(energy))
+    cutoff = asked or median_cutoff(energy)
+    possible = sorted(set.intersection(*(set(own.tolist()) for own in allowed)))
+    nearest = sorted(possible, key=lambda other: (abs(other - cutoff), -other))[:2]
+    if not possible or (asked and asked not in possible):
+        raise InputError(
+            f"A --cutoff of {cutoff} parts harmonics that have the same eigenvalue, so the bands "
+            "would be arbitrary. That happens when the structure has several components or is "
+            f"perfectly regular. The nearest that do not: {listing(nearest)}."
+        )
+    columns = {"eigenvalue": np.mean(frequencies, axis=0), "energy": energy}
+    return nearest[0], pd.DataFrame({"harmonic": np.arange(1, len(energy) + 1), **columns})
+
+
+def _spectrum(person: Person) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    harmonics = person.harmonics()
+    scans = [edges for own in person.states.values() for edges in own.values()]
+    total = np.sum([as_r(edges, person.scale) for edges in scans], axis=0)
+    return harmonics.frequencies, harmonics.energy(to_matrix(total, len(scans))), harmonics.cutoffs
+
+
+def measure(
+    people: list[Person],
+    regions: Regions,
+    cutoff: int,
+    *,
+    surrogates: int,
+    rescale: bool,
+    rng: np.random.Generator,
+    compute: Compute,
+) -> list[Measured]:
+    # A subject's runs share their signs: a pattern of one's own is one observation, not several.
+    items = [
+        (person, [Flips.draw(len(regions), surrogates, rng) for _ in person.states if surrogates])
+        for person in people
+    ]
+    work = partial(_measure, regions=regions, cutoff=cutoff, rescale=rescale)
+    return list(compute.map(work, items, label="Filtering"))
+
+
+def _measure(
+    item: tuple[Person, list[Flips]], *, regions: Regions, cutoff: int, rescale: bool
+) -> Measured:
+    person, flips = item
+    harmonics = person.harmonics()
+    smooth = harmonics.vectors[:, :cutoff]
+    share = np.einsum("rk,rk->r", smooth, smooth)
+    _require_both_bands((share > _NO_SHARE) & (share < 1 - _NO_SHARE), person, regions, cutoff)
+    index, strength, tests = [], [], []
+    for state, scans in enumerate(person.states.values()):
+        pooled = np.zeros_like(harmonics.vectors)
+        for edges in scans.values():
+            r = as_r(edges, person.scale)
+            correlation = to_matrix(r, 1)
+            index.append(harmonics.decoupling(correlation, cutoff))
+            _require_both_bands(np.isfinite(index[-1]), person, regions, cutoff)
+            strength.append(node_strength(r))
+            pooled += correlation / len(scans)
+        if flips:
+            cross = with_null_amplitudes(harmonics, pooled) if rescale else pooled
+            tests.append(_test(flipped_decoupling(harmonics, cross, cutoff, flips[state])))
+    kept = smooth if isinstance(person.structure, Harmonics) else smooth.copy()
+    return Measured(np.array(index), np.array(strength), tests, kept)
+
+
+def _test(indices: np.ndarray) -> np.ndarray:
+    logs = np.log2(indices)
+    excess = logs[0] - logs[1:].mean(axis=0, dtype=float)
+    return np.array([permutation_p(indices), permutation_p(-indices), excess])
+
+
+def _require_both_bands(has: np.ndarray, person: Person, regions: Regions, cutoff: int) -> None:
+    if not has.all():
+        raise InputError(
+            f"With a --cutoff of {cutoff}, region "
+            f"{listing(map(regions.describe, np.flatnonzero(~has).tolist()), 4)} of subject "
+            f"{person.subject} has no signal in one of the two bands, so it has no index. Choose "
+            "another cut-off, or leave the region out of --regions."
+        )
+
+
+def agreement(scans: Connectomes, wiring: Wiring, rng: np.random.Generator) -> dict[str, float]:
+    """Spearman's rho of structure with mean function, and its p among 199 orders of the regions."""
+    function = scans.values.mean(axis=0)
+    ranks = [pd.Series(edges).rank().to_numpy() for edges in (wiring.mean, function)]
+    first, second = ((own - own.mean()) / (own.std() or 1) for own in ranks)
+    ours, theirs = to_matrix(first.astype(np.float32)), to_matrix(second.astype(np.float32))
+    orders = [np.arange(len(ours)), *(rng.permutation(len(ours)) for _ in range(199))]
+    sums = np.array([np.einsum("ab,ab", ours[order].take(order, 1), theirs) for order in orders])
+    return {"rho": float(np.mean(first * second)), "p": float(permutation_p(sums))}

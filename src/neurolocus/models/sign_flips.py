@@ -1,0 +1,90 @@
+"""Surrogates of graph signals that flip the sign of each harmonic, all for the price of one.
+
+A region's energy in a band is the sum over pairs of harmonics of s_k s_l U_rk U_rl C_kl, where C
+is the cross-product of the spectral coefficients. Give each harmonic a random word a_k of m bits,
+and let surrogate g have the signs s_k = (-1)^(a_k . g). Then s_k s_l depends on a_k xor a_l alone,
+so the terms are summed once into 2^m bins, whose Walsh-Hadamard transform holds the energies of
+all 2^m surrogates. Each surrogate's signs are uniformly random, and together they form a group,
+which is what makes a randomisation test exact.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from neurolocus.models.harmonics import Harmonics
+
+_GAIN_TOLERANCE, _MOST_GAIN_STEPS = 0.003, 30
+
+
+@dataclass(frozen=True, eq=False)
+class Flips:
+    """A word per harmonic, and the members of the group that are used: 0, the data, first."""
+
+    words: np.ndarray
+    members: np.ndarray
+
+    @classmethod
+    def draw(cls, harmonics: int, surrogates: int, rng: np.random.Generator) -> "Flips":
+        size = 1 << surrogates.bit_length()
+        others = 1 + rng.choice(size - 1, surrogates, replace=False)
+        return cls(rng.integers(size, size=harmonics), np.r_[0, others])
+
+
+def flipped_decoupling(
+    harmonics: Harmonics, cross: np.ndarray, cutoff: int, flips: Flips
+) -> np.ndarray:
+    """(1 + surrogate, region): the decoupling index of the data, then of each surrogate."""
+    rows = np.ascontiguousarray(harmonics.vectors.T, dtype=np.float32)
+    mixed = rows @ cross.astype(np.float32, copy=False)
+    size = 1 << (len(flips.members) - 1).bit_length()
+    energies = []
+    for band in (slice(cutoff), slice(cutoff, None)):
+        bins = np.zeros((size, len(rows)), np.float32)
+        _sum_pairs(rows[band], mixed[band] @ rows[band].T, flips.words[band], bins)
+        _walsh_hadamard(bins)
+        # Rounding can leave an energy that cancels just below zero.
+        energies.append(np.maximum(bins[flips.members], 1e-12))
+    return np.sqrt(energies[1] / energies[0])
+
+
+def with_null_amplitudes(harmonics: Harmonics, correlation: np.ndarray) -> np.ndarray:
+    """The cross-product with each region at the variance that its surrogates have on average.
+
+    Signals with random signs vary more in some regions than in others. Z-scoring undoes that, and
+    so by itself sets the data apart from their surrogates. This finds the amplitudes again, as the
+    fixed point of variance_r = sum_k U_rk^2 energy_k.
+    """
+    vectors, matrix = harmonics.vectors.astype(np.float32), correlation.astype(np.float32)
+    shares, amplitude = vectors**2, np.ones(len(vectors), np.float32)
+    for _ in range(_MOST_GAIN_STEPS):
+        scaled = amplitude[:, None] * vectors
+        variance = shares @ np.maximum(np.einsum("rk,rk->k", scaled, matrix @ scaled), 0)
+        previous, amplitude = amplitude, np.sqrt(variance / variance.mean())
+        if np.abs(amplitude - previous).max() < _GAIN_TOLERANCE:
+            break
+    return amplitude[:, None] * matrix * amplitude
+
+
+@njit(cache=True, nogil=True)
+def _sum_pairs(rows: np.ndarray, cross: np.ndarray, words: np.ndarray, bins: np.ndarray) -> None:
+    for k in range(len(rows)):
+        for j in range(k + 1):
+            weight = cross[k, j] if j == k else cross[k, j] + cross[k, j]
+            first, second, total = rows[k], rows[j], bins[words[k] ^ words[j]]
+            for region in range(len(total)):
+                total[region] += weight * first[region] * second[region]
+
+
+@njit(cache=True, nogil=True)
+def _walsh_hadamard(bins: np.ndarray) -> None:
+    step = 1
+    while step < len(bins):
+        for start in range(0, len(bins), 2 * step):
+            for row in range(start, start + step):
+                first, second = bins[row], bins[row + step]
+                for region in range(len(first)):
+                    a, b = first[region], second[region]
+                    first[region], second[region] = a + b, a - b
+        step *= 2

@@ -1,0 +1,152 @@
+"""The report on structural decoupling."""
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.methods.decoupling import DecouplingResult
+from neurolocus.plot.charts import matrices, scores_by_region
+from neurolocus.plot.maps import View, brain_maps, view_of
+from neurolocus.plot.spectrum import split_spectrum
+from neurolocus.plot.style import shorten
+from neurolocus.reporting.blocks import Block, Figure, Heading, Page, Table, Text
+from neurolocus.reporting.sections.sdi_methods import REFERENCES, methods
+from neurolocus.reporting.tables import format_p
+from neurolocus.stats.pvalues import ALPHA
+
+_MOST_STATES = 12
+
+
+def page(result: DecouplingResult) -> Page:
+    view = view_of(result.scans.space)
+    meaning = (
+        "The structural-decoupling index (SDI) is above 1 where most of a region's signal is "
+        "independent of its structural neighbours, and below 1 where most follows them."
+    )
+    return Page(
+        title="Structure-function decoupling",
+        blocks=[
+            Text(" ".join([*result.details(), meaning])),
+            *_anova(result, view),
+            *_means(result, view),
+            *_surrogates(result, view),
+            *_structure(result),
+        ],
+        methods=methods(result),
+        references=REFERENCES,
+    )
+
+
+def _by_state(table: pd.DataFrame, values: pd.Series) -> tuple[dict[str, np.ndarray], str]:
+    """A map per state, and a sentence if there were too many to show."""
+    states = list(values.groupby(table["state"], sort=False))
+    shown = states[:_MOST_STATES]
+    panels = {str(state): own.to_numpy(float) for state, own in shown}
+    if len({shorten(state, 40) for state in panels}) == len(panels):
+        panels = {shorten(state, 40): own for state, own in panels.items()}
+    return panels, f" The first {len(shown)} of {len(states)} states." * (len(shown) < len(states))
+
+
+def _anova(result: DecouplingResult, view: View) -> list[Block]:
+    if result.anova is None or result.effects is None:
+        return [Text("There is no ANOVA: it needs several subjects with several scans each.")]
+    table, target = result.anova, str(result.settings["target"])
+    titles = {
+        "across": f"{target[0].upper()}{target[1:]}, across people",
+        "task": f"{target[0].upper()}{target[1:]}, in these people",
+        "subject": "Subject",
+        "interaction": f"{target[0].upper()}{target[1:]} × subject",
+    }
+    effects = result.effects.assign(title=result.effects["effect"].map(titles))
+    caption = "Significant regions have p < .05 after Bonferroni correction over regions."
+    if "across" in set(effects["effect"]):
+        caption += (
+            " The test across people takes them as a sample, and is the one to report for a claim "
+            "about people in general. The others take them as fixed, as in the paper."
+        )
+    summary = effects.drop(columns="effect").set_index("title").rename_axis("effect").reset_index()
+    blocks: list[Block] = [Heading("Where decoupling differs"), Table(summary, caption)]
+    for name, title, df, error in effects[["effect", "title", "df", "df_error"]].to_numpy():
+        values = table[f"F_{name}"].where(table[f"p_bonferroni_{name}"] < ALPHA).to_numpy()
+        values = np.where(np.isfinite(values), values, np.nan)
+        if not np.isnan(values).all():
+            limits, label = (0, np.nanmax(values)), f"F({df}, {error})"
+            drawing = brain_maps(view, {title: values}, label=label, limits=limits, signed=False)
+            text = f"{title}: F in the regions with p < .05, Bonferroni. {view.caption}"
+            blocks.append(Figure(f"anova_{name}", drawing, text))
+    rows = table.drop(columns=["x", "y", "z", "epsilon"], errors="ignore")
+    rows = rows.drop(columns=[f"p_{name}" for name in effects["effect"]])
+    rows = rows.sort_values(f"F_{effects['effect'][0]}", ascending=False)
+    rows.columns = [column.replace("p_bonferroni_", "p_").replace("_", " ") for column in rows]
+    formats = {column: "p" for column in rows if column.startswith("p ")}
+    text = "Each region, with Bonferroni-corrected p. tables/anova.tsv has the uncorrected too."
+    return [*blocks, Table(rows, text, formats)]
+
+
+def _means(result: DecouplingResult, view: View) -> list[Block]:
+    means, regions = result.means, result.scans.regions
+    panels, more = _by_state(means, np.log2(means["sdi"]))
+    caption = f"The mean index over subjects: red is decoupled, blue coupled.{more} {view.caption}"
+    overall = means.groupby("region", sort=False)["sdi"].mean().to_numpy()
+    chart = scores_by_region(
+        regions.numbers, overall, label="SDI", networks=regions.networks, lines={"Equal norms": 1}
+    )
+    return [
+        Heading("The mean index"),
+        Figure("sdi", brain_maps(view, panels, label="log2 SDI"), caption),
+        Figure("sdi_regions", chart, "Each region's mean index, over subjects and states."),
+    ]
+
+
+def _surrogates(result: DecouplingResult, view: View) -> list[Block]:
+    if (table := result.surrogates) is None:
+        return []
+    heading, found = Heading("Against surrogates"), table["verdict"] != "neither"
+    if not found.any():
+        return [heading, Text("No region differs from its surrogates in enough subjects.")]
+    panels, more = _by_state(table, table["log2_over_surrogates"].where(found))
+    empty = [state for state, values in panels.items() if np.isnan(values).all()]
+    shown = {state: values for state, values in panels.items() if state not in empty}
+    none = f" None in {', '.join(empty)}." * bool(empty)
+    caption = (
+        "The regions that are more decoupled (red) or more coupled (blue) than their surrogates "
+        f"in more subjects than chance allows (p < .05, Bonferroni).{more}"
+        f"{none} {view.caption}"
+    )
+    rows = table[found].drop(columns=["x", "y", "z", "p"], errors="ignore")
+    text = (
+        "'decoupled' and 'coupled' count the subjects whose own test has p ≤ .05. 'both' means "
+        "that more subjects than chance allows stand out in each direction."
+    )
+    blocks: list[Block] = [heading]
+    if shown:
+        drawing = brain_maps(view, shown, label="log2 (SDI / surrogates' SDI)")
+        blocks.append(Figure("surrogates", drawing, caption))
+    return [*blocks, Table(rows.sort_values("p_bonferroni"), text, {"p_bonferroni": "p"})]
+
+
+def _structure(result: DecouplingResult) -> list[Block]:
+    weights, study = result.structure, result.study
+    spectrum = split_spectrum(
+        result.spectrum["energy"].to_numpy(), result.cutoff, ("Coupled band", "Decoupled band")
+    )
+    with np.errstate(divide="ignore"):
+        logs = np.where(weights > 0, np.log10(weights / np.median(weights[weights > 0])), np.nan)
+    matrix = matrices(
+        {"": logs}, label="log10 (weight / median link)", networks=result.scans.regions.networks
+    )
+    return [
+        Heading("Structure and cut-off"),
+        Figure(
+            "spectrum",
+            spectrum,
+            "The scans' mean energy in each structural harmonic, from the smoothest to the "
+            f"roughest. The dashed line is the cut-off, after {result.cutoff}.",
+        ),
+        Figure(
+            "structure",
+            matrix,
+            "The group's structural connectome; absent links are white. Its rank correlation with "
+            f"the mean functional connectome is {study['rho']:.2f} (p = {format_p(study['p'])} "
+            "against other orders of the regions).",
+        ),
+    ]

@@ -1,0 +1,101 @@
+"""The methods paragraph of the report on structural decoupling."""
+
+from neurolocus.errors import counted
+from neurolocus.methods.decoupling import DecouplingResult
+
+GRIFFA = (
+    "Griffa A, Amico E, Liégeois R, Van De Ville D, Preti MG. Structure-function interplay as "
+    "signature for brain decoding and fingerprinting. Preprint."
+)
+REFERENCES = (
+    GRIFFA,
+    "Preti MG, Van De Ville D (2019). Decoupling of brain function from structure reveals regional "
+    "behavioral specialization in humans. Nature Communications 10, 4747.",
+)
+
+
+def methods(result: DecouplingResult) -> str:
+    settings, table = result.settings, result.scans.table
+    people = result.study["matrices"]
+    structure = (
+        "each participant's own structural connectome"
+        if settings["harmonics"] == "own"
+        else f"the mean of {people} structural connectomes"
+        if people > 1
+        else "the structural connectome"
+    )
+    cutoff = (
+        "the fewest that held half of the area under the mean energy spectrum"
+        if settings["cutoff"] == "median"
+        else "a number fixed for all scans"
+    )
+    sentences = [
+        f"With neurolocus {result.provenance.versions['neurolocus']}, we computed the "
+        "structural-decoupling index (SDI; Preti and Van De Ville, 2019; Griffa et al.) of "
+        f"{len(result.scans.space)} regions in {counted(len(table), 'scan')} of "
+        f"{counted(table['subject'].nunique(), 'participant')}.",
+        *_cleaning(result),
+        "Each structural link was divided by the summed volumes of its two regions."
+        * (settings["region_volumes"] is not None),
+        f"The harmonics were the eigenvectors of the normalised Laplacian of {structure}.",
+        f"The z-scored regional series were split into their projection on the first "
+        f"{result.cutoff} harmonics ({cutoff}) and the remainder; the SDI was the norm of the "
+        "remainder over time, divided by that of the projection.",
+        *_anova(result),
+        *_surrogates(result),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _cleaning(result: DecouplingResult) -> list[str]:
+    if result.runs is None:
+        return ["The norms were computed from each scan's correlation matrix."]
+    templates = {
+        "denoised_before": "{scans} had been denoised by {what}.",
+        "denoising": "From {scans} we removed {what}.",
+        "task_model": "Task responses were removed from {scans} with {what}.",
+    }
+    return [
+        template.format(scans=counted(count, "scan"), what=what)
+        for column, template in templates.items()
+        for what, count in result.runs[column].value_counts().items()
+    ]
+
+
+def _anova(result: DecouplingResult) -> list[str]:
+    if result.effects is None:
+        return []
+    effects, target = set(result.effects["effect"]), result.settings["target"]
+    names = {"task": target, "subject": "participant", "interaction": "their interaction"}
+    fixed = [text for name, text in names.items() if name in effects]
+    unit = "family" if "family" in result.scans.table else "participant"
+    test = (
+        "a repeated-measures ANOVA with Greenhouse-Geisser correction"
+        if "task" in effects
+        else "an ANOVA"
+    )
+    return [
+        f"In each region, a fixed-effects ANOVA (type II sums of squares) tested "
+        f"{', '.join(fixed)}." * bool(fixed),
+        f"To generalise across people, {target} was tested by {test} of the means per {unit} and "
+        f"{target}." * ("across" in effects),
+        "P-values were Bonferroni-corrected for the number of regions.",
+    ]
+
+
+def _surrogates(result: DecouplingResult) -> list[str]:
+    if result.tested is None:
+        return []
+    settings = result.settings
+    return [
+        f"For each participant{' and state' * bool(settings['target'])}, the SDI of the pooled "
+        f"scans was ranked among {settings['surrogates']} surrogates that gave each harmonic a "
+        "random sign.",
+        "For this test, regional amplitudes were first rescaled to those that such surrogates have "
+        "on average, as z-scoring alone would set the data apart from them."
+        * (settings["null"] == "rescaled"),
+        "The number of participants with a one-sided p ≤ .05"
+        + ", counting one from each family," * (not result.tested["counted"].all())
+        + " was compared with the exact binomial distribution, with Bonferroni correction for the "
+        "regions and the two directions.",
+    ]
