@@ -62,6 +62,8 @@ def unreadable(folder):
         (None, ["--target", "task", "--size", "big"], "--size"),
         (None, ["--target", "task", "--colour"], "--colour"),
         (None, [], "--target"),
+        (None, ["--target", "task", "--memory", "100MB"], "GB of memory, but --memory is 0.1 GB"),
+        (None, ["--target", "task", "--memory", "lots"], "a size such as 8GB"),
         (mismatched, ["--target", "task"], "sub-03_task-rest_run-1.npy has 15 regions"),
         (unreadable, ["--target", "task"], "sub-03_task-rest_run-1.npy"),
     ],
@@ -81,14 +83,14 @@ def test_an_existing_folder_is_refused_before_the_work(cli, scans, monkeypatch):
     assert (status, "name of a new folder" in error) == (2, True)
 
 
-def test_an_interrupt_exits_with_130_and_writes_nothing(cli, scans, monkeypatch):
+def test_an_interrupt_exits_with_130_and_leaves_only_checkpoints(cli, scans, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("neurolocus.api.results.write_report", interrupt)
     status, *_ = cli("connsearch", scans, "--target", "task", "--out", scans.parent / "out")
     assert status == 130
-    assert list(scans.parent.iterdir()) == [scans]
+    assert {path.name for path in scans.parent.iterdir()} == {"scans", ".out.checkpoints"}
 
 
 def test_the_demo_finds_what_it_planted_and_says_that_it_is_simulated(cli, tmp_path, monkeypatch):
@@ -116,7 +118,7 @@ def test_a_command_has_the_options_and_defaults_of_its_function(command):
 
 def test_the_shared_options_are_the_same_in_python():
     typed = {field.name for group in (Reading, Computing) for field in dataclasses.fields(group)}
-    assert typed == Options.__optional_keys__
+    assert typed | {"checkpoints"} == Options.__optional_keys__
 
 
 def test_help_loads_no_heavy_library():

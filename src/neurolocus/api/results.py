@@ -1,13 +1,14 @@
 """Saving, loading and reporting results."""
 
 import importlib
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
 from neurolocus.api.commands import COMMANDS
 from neurolocus.data import Result
 from neurolocus.errors import InputError
-from neurolocus.io.store.destination import check_destination, put_in_place, scratch_beside
+from neurolocus.io.store.destination import check_destination, claimed, put_in_place, scratch_beside
 from neurolocus.io.store.record import (
     claim_files,
     files_in,
@@ -26,14 +27,16 @@ def save(result: Result, folder: str | Path, *, overwrite: bool = False) -> Path
     """
     folder = Path(folder)
     inputs = [Path(path) for path in result.provenance.inputs]
-    check_destination(folder, overwrite=overwrite, inputs=inputs)
-    with scratch_beside(folder) as scratch:
+    with claimed(folder), scratch_beside(folder) as scratch:
+        check_destination(folder, overwrite=overwrite, inputs=inputs)
         write_result(result, scratch)
         try:
             write_report(result, scratch)
         except Exception as error:
             # The numbers may have taken hours, and a failed figure must not cost them.
-            kept = scratch.rename(scratch.with_name(scratch.name.lstrip(".")))
+            kept = scratch.rename(
+                scratch.with_name(f"{folder.resolve().name}-{uuid.uuid4().hex[:6]}")
+            )
             error.add_note(f"The result is kept, without its report, in {kept}.")
             raise
         claim_files(scratch, files_in(scratch))
@@ -64,7 +67,7 @@ def report(folder: str | Path, *, cores: Sequence[int] | None = None) -> Path:
     """
     folder = Path(folder)
     result = load(folder)
-    with scratch_beside(folder / REPORT) as scratch:
+    with claimed(folder), scratch_beside(folder) as scratch:
         write_report(result, scratch, cores=cores)
         names = files_in(scratch)
         claim_files(folder, names)

@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (NeurolocusError, OSError) as error:
         print(f"Error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
+    except KeyboardInterrupt as error:
+        print("Interrupted.", *getattr(error, "__notes__", ()), file=sys.stderr)
         return 130
     return 0

@@ -36,5 +36,11 @@ class Computing:
     device: Literal["cpu", "cuda"] | None = None
     """Where the heavy arithmetic runs. Default: cpu."""
 
+    scheduler: str | None = None
+    """The address of a Dask scheduler whose workers do the long work."""
+
+    memory: str | None = None
+    """The most memory to use, such as 8GB. Default: what this machine has."""
+
     quiet: bool = False
     """Print no progress and no summary."""

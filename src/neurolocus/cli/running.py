@@ -1,14 +1,17 @@
 """What every command does with its options: check the folder, call, save, print."""
 
+import shutil
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import neurolocus
 from neurolocus.cli.options import Computing, Output
 from neurolocus.cli.reading import Reading
-from neurolocus.errors import counted
+from neurolocus.errors import InputError, counted
 
 if TYPE_CHECKING:
     from neurolocus.data import Result
@@ -28,20 +31,40 @@ def run(
     **options: Any,
 ) -> "Result":
     """Call ``neurolocus.<function>``; a command passes its arguments as ``**locals()``."""
-    from neurolocus.io.store.destination import check_destination
+    from neurolocus.io.store.destination import beside, check_destination, claimed
 
     start = time.monotonic()
     shared = {**(vars(reading) if reading else {}), **(vars(computing) if computing else {})}
     options |= {name: value for name, value in shared.items() if value is not None}
     arguments = [] if data is None else [data]
     inputs = [value for value in [*arguments, *options.values()] if isinstance(value, Path)]
-    check_destination(output.out, overwrite=output.overwrite, inputs=inputs)
-    result = getattr(neurolocus, function)(*arguments, **options)
-    neurolocus.save(result, output.out, overwrite=output.overwrite)
+    with claimed(output.out), _resumable(beside(output.out, "checkpoints")) as checkpoints:
+        check_destination(output.out, overwrite=output.overwrite, inputs=inputs)
+        if data is not None:
+            options["checkpoints"] = checkpoints
+        result = getattr(neurolocus, function)(*arguments, **options)
+        neurolocus.save(result, output.out, overwrite=output.overwrite)
     if not options.get("quiet"):
         print(summary(result))
         print(f"Done in {time.monotonic() - start:.1f} s. Open {output.out / 'report.html'}")
     return result
+
+
+@contextmanager
+def _resumable(checkpoints: Path) -> Iterator[Path]:
+    """Checkpoints outlive an interrupted run. Success removes them, and bad input leaves none."""
+    earlier = checkpoints.exists()
+    try:
+        yield checkpoints
+    except InputError:
+        if not earlier:
+            shutil.rmtree(checkpoints, ignore_errors=True)
+        raise
+    except BaseException as error:
+        if checkpoints.exists():
+            error.add_note("Run the same command again to go on from here.")
+        raise
+    shutil.rmtree(checkpoints, ignore_errors=True)
 
 
 def summary(result: "Result") -> str:

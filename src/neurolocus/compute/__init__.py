@@ -1,5 +1,5 @@
-"""Running blocks of work on the available cores, with progress."""
+"""Running blocks of work on cores, a GPU or a cluster, with progress and checkpoints."""
 
-from neurolocus.compute.workers import Compute
+from neurolocus.compute.workers import Compute, Lazy
 
-__all__ = ["Compute"]
+__all__ = ["Compute", "Lazy"]

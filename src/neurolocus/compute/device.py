@@ -1,9 +1,18 @@
-"""PyTorch, which is optional, and the GPU that is reached through it."""
+"""Where arrays live: in NumPy, or in PyTorch, which is optional and reaches the GPU."""
 
 import importlib
 from types import ModuleType
+from typing import Any, Literal, get_args
+
+import numpy as np
 
 from neurolocus.errors import InputError, require_choice
+
+Device = Literal["cpu", "cuda", "torch"]
+"""``torch`` is PyTorch on the CPU: the code that a GPU runs, for checking it without one."""
+
+Array = Any
+"""A NumPy array or a PyTorch tensor. ``array_api_compat.array_namespace`` gives its functions."""
 
 
 def require_extra(module: str, extra: str, needed_by: str) -> ModuleType:
@@ -17,13 +26,38 @@ def require_extra(module: str, extra: str, needed_by: str) -> ModuleType:
         ) from error
 
 
-def require_device(device: str) -> None:
-    require_choice("device", device, ("cpu", "cuda"))
-    if (
-        device == "cuda"
-        and not require_extra("torch", "torch", "--device cuda").cuda.is_available()
-    ):
+def require_device(device: Device) -> None:
+    require_choice("device", device, get_args(Device))
+    if device == "cpu":
+        return
+    torch = require_extra("torch", "torch", f"--device {device}")
+    if device == "cuda" and not torch.cuda.is_available():
         raise InputError(
             "--device cuda was asked for, but PyTorch finds no CUDA GPU. Use --device cpu, or "
             "install a CUDA build of PyTorch on a machine that has one."
         )
+
+
+def torch_device(device: Device) -> str:
+    """PyTorch's name for the device."""
+    return "cuda" if device == "cuda" else "cpu"
+
+
+def to_device(array: np.ndarray, device: Device) -> Array:
+    if device == "cpu":
+        return array
+    import torch
+
+    # PyTorch takes neither negative strides nor read-only memory.
+    return torch.as_tensor(np.require(array, requirements="CW"), device=torch_device(device))
+
+
+def to_numpy(array: Array) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array.cpu().numpy()
+
+
+def free_gpu_bytes() -> int:
+    import torch
+
+    cached = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+    return torch.cuda.mem_get_info()[0] + cached

@@ -1,8 +1,9 @@
 """Progress on standard error: a bar in a terminal, plain lines in a log."""
 
+import itertools
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import TypeVar
 
@@ -12,13 +13,28 @@ _FIRST_LINE_SECONDS = 1.0
 _LONGEST_SILENCE_SECONDS = 60.0
 
 
-def track(items: Iterable[T], *, total: int, label: str) -> Iterator[T]:
-    """Yield the items, and show how many have come and how long the rest will take."""
-    show = _bar if sys.stderr.isatty() or "ipykernel" in sys.modules else _lines
-    return show(items, total, label)
+def track(answers: Iterator[tuple[T, bool]], *, total: int, label: str) -> Iterator[T]:
+    """Yield the answers, and show how many have come and how long the rest will take.
+
+    Each comes with whether it was restored from a checkpoint, which says nothing about the pace.
+    """
+    start, restored, first = time.monotonic(), 0, []
+    for answer, was_restored in answers:
+        if not was_restored:
+            first.append(answer)
+            break
+        yield answer
+        start, restored = time.monotonic(), restored + 1
+    if restored:
+        print(f"{label}: {restored / total:.0%} was done before", file=sys.stderr, flush=True)
+    rest = itertools.chain(first, (answer for answer, _ in answers))
+    if sys.stderr.isatty() or "ipykernel" in sys.modules:
+        yield from _bar(rest, restored, total, label)
+    else:
+        yield from _lines(rest, restored, total, label, start)
 
 
-def _bar(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+def _bar(items: Iterator[T], before: int, total: int, label: str) -> Iterator[T]:
     from rich import progress
     from rich.console import Console
 
@@ -32,18 +48,20 @@ def _bar(items: Iterable[T], total: int, label: str) -> Iterator[T]:
         transient=True,
         speed_estimate_period=600,
     ) as bar:
-        yield from bar.track(items, total=total, description=label)
+        task = bar.add_task(label, total=total, completed=before)
+        for item in items:
+            bar.advance(task)
+            yield item
 
 
-def _lines(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+def _lines(items: Iterator[T], before: int, total: int, label: str, start: float) -> Iterator[T]:
     """A line at every tenth of the work, and at least once a minute; none for short work."""
-    start = last_time = time.monotonic()
-    last_tenth = -1
-    for done, item in enumerate(items, 1):
+    last_time, last_tenth = start, -1
+    for done, item in enumerate(items, before + 1):
         now, tenth = time.monotonic(), 10 * done // total
         due = tenth > last_tenth or now - last_time > _LONGEST_SILENCE_SECONDS
         if due and now - start > _FIRST_LINE_SECONDS:
-            left = timedelta(seconds=round((now - start) * (total - done) / done))
+            left = timedelta(seconds=round((now - start) * (total - done) / (done - before)))
             print(f"{label}: {done / total:.0%}, {left} left", file=sys.stderr, flush=True)
             last_time, last_tenth = now, tenth
         yield item

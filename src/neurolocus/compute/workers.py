@@ -1,47 +1,110 @@
-"""The compute settings, and the one way in which work is spread over cores."""
+"""The compute settings, and the one way in which work is spread."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from neurolocus.compute.device import require_device
+from neurolocus.compute import pools
+from neurolocus.compute.device import Device, free_gpu_bytes, require_device
+from neurolocus.compute.memory import parse_size, spare_bytes
 from neurolocus.compute.progress import track
 from neurolocus.errors import require_at_least
+
+if TYPE_CHECKING:
+    from neurolocus.compute.checkpoints import Checkpoints
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
+_USABLE_GPU_SHARE = 0.7
+
+
+@dataclass(frozen=True)
+class Lazy(Generic[Item]):
+    """Items that are made only when their turn comes, because each carries a slice of the data."""
+
+    make: Callable[[Any], Item]
+    keys: Sequence[Any]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __iter__(self) -> Iterator[Item]:
+        return map(self.make, self.keys)
+
 
 @dataclass(frozen=True)
 class Compute:
-    """How many cores to use (None: all that this process may), and whether to show progress."""
+    """How to compute. None of it changes the result.
+
+    Attributes
+    ----------
+    jobs
+        Cores to use. None: all that this process may.
+    scheduler
+        The address of a Dask scheduler, or a Dask client.
+    memory
+        A limit such as ``8GB``. None: the machine's memory.
+    checkpoints
+        A folder in which finished blocks are kept.
+    block_bytes
+        The memory that ``fitted`` found for each running block.
+    """
 
     jobs: int | None = None
     quiet: bool = False
-    device: str = "cpu"
+    device: Device = "cpu"
+    scheduler: Any = None
+    memory: str | float | None = None
+    checkpoints: str | Path | None = None
+    block_bytes: float = float("inf")
 
-    def __post_init__(self) -> None:
-        require_device(self.device)
+    def check(self) -> None:
+        """Refuse settings that cannot work, before any work is done."""
         if self.jobs is not None:
             require_at_least("jobs", self.jobs, 1)
+        if self.memory is not None:
+            parse_size(self.memory)
+        if self.scheduler is None or self.device != "cuda":  # A cluster's GPUs are its workers'.
+            require_device(self.device)
+        if isinstance(self.scheduler, str):
+            pools.connect(self.scheduler).close()
 
     @property
     def workers(self) -> int:
+        """How many blocks run at once on this machine."""
         if self.jobs is not None:
             return self.jobs
         from joblib import cpu_count  # Knows CPU affinity and container quotas.
 
         return cpu_count()
 
+    def fitted(self, *, held: float, per_block: float = 0) -> "Compute":
+        """Settings with no more workers than fit in memory; an error if not even one does.
+
+        ``held`` is the bytes that the analysis will allocate and keep, and ``per_block`` the least
+        that a running block needs. Call it before the data are loaded.
+        """
+        room = spare_bytes(self.memory, held + per_block) + per_block
+        workers = min(self.workers, int(room // max(per_block, 1)) or 1)
+        return replace(self, jobs=workers, block_bytes=room / workers)
+
+    def block_size(self, bytes_each: float, most: int) -> int:
+        """How many units of work fit in one block, on the GPU if that is where it runs."""
+        room = self.block_bytes
+        if self.device == "cuda" and self.scheduler is None:
+            room = _USABLE_GPU_SHARE * free_gpu_bytes()
+        return max(1, int(min(room / bytes_each, most)))
+
     def map(
         self,
         work: Callable[[Item], Answer],
-        items: Sequence[Item],
+        items: Sequence[Item] | Lazy[Item],
         *,
         label: str | None = None,
         processes: bool = False,
@@ -52,35 +115,77 @@ class Compute:
         threads; ask for ``processes`` when the work holds the GIL. Keep an item to a second or
         two: Ctrl-C waits for those that have begun.
         """
-        workers = min(self.workers, len(items))
-        if workers <= 1:
-            answers = (work(item) for item in items)
+        return self._shown(self._local(work, len(items), processes), items, label, None)
+
+    def blocks(
+        self,
+        work: Callable[[Item], Answer],
+        items: Sequence[Item] | Lazy[Item],
+        *,
+        label: str | None = None,
+        processes: bool = False,
+        on_device: bool = False,
+    ) -> Iterator[Answer]:
+        """``map`` for an analysis's long work: it may run on a cluster, and it can be resumed.
+
+        ``work`` must depend on nothing but what it holds and its item, and change neither. Every
+        worker gets ``work``, so data that only some blocks need belong in their items, and
+        neither should hold this ``Compute``. Blocks ``on_device`` take turns on a GPU.
+        """
+        if self.scheduler is not None:
+            pool = pools.cluster(work, self.scheduler)
+        elif on_device and self.device == "cuda":
+            pool = pools.here(work)
         else:
-            answers = (_in_processes if processes else _in_threads)(work, items, workers)
-        with threadpool_limits(1), closing(answers):
+            pool = self._local(work, len(items), processes)
+        store = None
+        if self.checkpoints is not None:
+            from neurolocus.compute.checkpoints import Checkpoints
+
+            store = Checkpoints(Path(self.checkpoints), work)
+        return self._shown(pool, items, label, store)
+
+    def _local(
+        self, work: pools.Work, count: int, processes: bool
+    ) -> AbstractContextManager[pools.Pool]:
+        workers = min(self.workers, count)
+        if workers <= 1:
+            return pools.here(work)
+        return (pools.processes if processes else pools.threads)(work, workers)
+
+    def _shown(
+        self,
+        opening: AbstractContextManager[pools.Pool],
+        items: Sequence[Any] | Lazy[Any],
+        label: str | None,
+        store: "Checkpoints | None",
+    ) -> Iterator[Any]:
+        with threadpool_limits(1), opening as pool, closing(_run(pool, items, store)) as answers:
             if label is None or self.quiet:
-                yield from answers
+                yield from (answer for answer, _ in answers)
             else:
                 yield from track(answers, total=len(items), label=label)
 
 
-def _in_threads(work: Callable[[Item], Any], items: Sequence[Item], workers: int) -> Any:
-    # Only a few items run ahead of the consumer, so finished answers cannot fill the memory.
-    pending: deque[Future[Any]] = deque()
-    pool = ThreadPoolExecutor(workers)
-    try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) >= 3 * workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+def _run(pool: pools.Pool, items: Sequence[Any] | Lazy[Any], store: "Checkpoints | None") -> Any:
+    """Yield each answer, and whether it came from a checkpoint.
 
+    Only a few items run ahead of the consumer, so finished answers cannot fill the memory.
+    """
+    pending: deque[tuple[Any, Path | None, bool]] = deque()
 
-def _in_processes(work: Callable[[Item], Any], items: Sequence[Item], workers: int) -> Any:
-    from joblib import Parallel, delayed, parallel_config
+    def collect() -> tuple[Any, bool]:
+        future, file, restored = pending.popleft()
+        answer = future.result()
+        if store and file and not restored:
+            store.write(file, answer)
+        return answer, restored
 
-    with parallel_config("loky", inner_max_num_threads=1):
-        return Parallel(workers, return_as="generator")(delayed(work)(item) for item in items)
+    for item in items:
+        file = store.file_for(item) if store else None
+        kept = store.read(file) if store and file else None
+        pending.append((pools.finished(*kept) if kept else pool.submit(item), file, bool(kept)))
+        while len(pending) >= pool.room():
+            yield collect()
+    while pending:
+        yield collect()

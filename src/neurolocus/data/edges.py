@@ -18,6 +18,12 @@ def edge_regions(n_regions: int) -> tuple[np.ndarray, np.ndarray]:
     return high, low
 
 
+@functools.lru_cache(maxsize=8)
+def _cells(n_regions: int) -> np.ndarray:
+    """Each edge's place in a flattened matrix."""
+    return np.ravel_multi_index(edge_regions(n_regions), (n_regions, n_regions))
+
+
 def edge_index(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The position of the edge between two different regions, in either order."""
     high, low = np.maximum(a, b), np.minimum(a, b)
@@ -38,7 +44,8 @@ def region_count(n_edges: int) -> int | None:
 
 def to_edges(matrices: np.ndarray) -> np.ndarray:
     """(..., region, region) to (..., edge)."""
-    return matrices[..., np.tri(matrices.shape[-1], k=-1, dtype=bool)]
+    n = matrices.shape[-1]
+    return matrices.reshape(*matrices.shape[:-2], n * n).take(_cells(n), axis=-1)
 
 
 def to_matrix(edges: np.ndarray, diagonal: float = 0) -> np.ndarray:

@@ -1,11 +1,13 @@
 """The options that every analysis shares, and the first step that each takes."""
 
 from dataclasses import fields
-from typing import Any, Literal, cast
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from neurolocus.compute import Compute
+from neurolocus.compute.device import Device
 from neurolocus.data import Scans
 from neurolocus.errors import require_at_least
 from neurolocus.io.reading import ReadOptions, Source, read
@@ -16,13 +18,17 @@ class Options(ReadOptions, total=False):
 
     jobs: int | None
     quiet: bool
-    device: Literal["cpu", "cuda"]
+    device: Device
+    scheduler: Any
+    memory: str | float | None
+    checkpoints: str | Path | None
 
 
 def begin(data: Source, options: Options) -> tuple[Scans, Compute]:
     """Read ``data``, or narrow it if it is already read, and settle how to compute."""
     reading = cast(dict[str, Any], dict(options))
     compute = Compute(**{f.name: reading.pop(f.name) for f in fields(Compute) if f.name in reading})
+    compute.check()
     return read(data, **reading), compute
 
 

@@ -33,6 +33,7 @@ class Hotelling:
             contrasts = labels - labels.mean(axis=1, keepdims=True)
         lengths = np.linalg.norm(contrasts, axis=1, keepdims=True)
         self.contrasts = contrasts / np.where(lengths > 0, lengths, 1)
+        self.fits = self.n_labellings = len(contrasts)
         self.df = len(first) - (1 if self.paired else 2)
         if self.df < 2:
             raise InputError(f"Hotelling's T² needs more subjects than the {len(first)} here.")

@@ -55,7 +55,8 @@ class CrossValidation(ABC):
             raise ValueError("Confounds are fitted per fold, so labellings must share their folds.")
         self.learner, self.labellings, self.folds = learner, labellings, folds
         self.confounds = confounds
-        self.repeats = folds.repeats
+        self.repeats, self.n_labellings = folds.repeats, len(labellings.labels)
+        self.fits = self.n_labellings * folds.n_folds
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_prepared"}

@@ -1,5 +1,6 @@
 """Fisher z connectomes from regional time series."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,7 +44,7 @@ def fisher_z(series: np.ndarray, weights: np.ndarray | None = None) -> np.ndarra
 
 @dataclass(frozen=True, eq=False)
 class _Scan:
-    edges: np.ndarray
+    edges: np.ndarray | np.float32
     volumes: int
     blank: int
 
@@ -59,26 +60,34 @@ def as_connectomes(scans: Scans, compute: Compute) -> Connectomes:
     return resolve_missing(scans)
 
 
+def connectome_bytes(scans: Scans) -> float:
+    """The memory that ``as_connectomes`` will take."""
+    return 2.0 * len(scans) * len(scans.regions) ** 2 if isinstance(scans, TimeSeries) else 0
+
+
+def _correlate_one(scan: tuple[Callable[[], np.ndarray], str]) -> _Scan:
+    load, name = scan
+    data = load()
+    # Pipelines mark a censored volume by blanking it in all regions.
+    blank = np.isnan(data).all(axis=1)
+    if blank.all():
+        return _Scan(np.float32("nan"), 0, 0)
+    data = data[~blank] if blank.any() else data
+    if len(data) < _FEWEST_VOLUMES:
+        raise InputError(
+            f"{name} has {len(data)} volumes; a correlation needs at least "
+            f"{_FEWEST_VOLUMES}. Remove the file, or leave it out with --where."
+        )
+    return _Scan(fisher_z(data), len(data), int(blank.sum()))
+
+
 def _correlate(series: TimeSeries, compute: Compute) -> Connectomes:
     n, names = len(series.regions), series.names
-
-    def one(scan: int) -> _Scan:
-        data = series[scan]
-        # Pipelines mark a censored volume by blanking it in all regions.
-        blank = np.isnan(data).all(axis=1)
-        if blank.all():
-            return _Scan(np.full(n * (n - 1) // 2, np.nan), 0, 0)
-        data = data[~blank] if blank.any() else data
-        if len(data) < _FEWEST_VOLUMES:
-            raise InputError(
-                f"{names[scan]} has {len(data)} volumes; a correlation needs at least "
-                f"{_FEWEST_VOLUMES}. Remove the file, or leave it out with --where."
-            )
-        return _Scan(fisher_z(data), len(data), int(blank.sum()))
-
+    compute = compute.fitted(held=connectome_bytes(series), per_block=32 * n**2)
     values = np.empty((len(series), n * (n - 1) // 2), dtype=np.float32)
     volumes, dropped = [], []
-    for scan, done in enumerate(compute.map(one, range(len(series)), label="Correlating")):
+    scans = list(zip(series.loaders, names, strict=True))
+    for scan, done in enumerate(compute.blocks(_correlate_one, scans, label="Correlating")):
         values[scan] = done.edges
         volumes.append(done.volumes)
         if done.blank:

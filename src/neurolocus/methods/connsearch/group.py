@@ -1,11 +1,13 @@
 """Group-level ConnSearch: which components predict a target in people whom the model never saw."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
+from neurolocus.compute import Compute
 from neurolocus.data import Provenance, Scans
 from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError
@@ -23,6 +25,7 @@ from neurolocus.methods.connsearch.scoring import (
 from neurolocus.methods.inputs import Options, begin, generators
 from neurolocus.methods.preparation import connectomes_of
 from neurolocus.models.hotelling import Hotelling
+from neurolocus.prepare.connectivity import connectome_bytes
 from neurolocus.stats.balance import balance_warnings, check_balance
 from neurolocus.stats.confounds import confound_matrix, select_confounds
 from neurolocus.stats.design import Design, select_target
@@ -109,6 +112,7 @@ def connsearch(
     # A rehearsal, so that a design that cannot work is refused before any scan is read.
     select_confounds(scans, [name for name in confounds or () if name != "volumes"])
     plan(scans, min(permutations, 1), ())
+    compute = _fitted(compute, scans, recipe, len(names), permutations)
 
     connectomes, columns = select_confounds(connectomes_of(scans, compute), confounds)
     select_target(connectomes, target, names)
@@ -162,3 +166,16 @@ def connsearch(
             "df": scorer.df if isinstance(scorer, Hotelling) else None,
         },
     )
+
+
+def _fitted(
+    compute: Compute, scans: Scans, recipe: Recipe, classes: int, permutations: int
+) -> Compute:
+    """Settings under which the search fits in memory."""
+    labels = (permutations + 1) * len(scans)
+    pairs = max(math.comb(classes, 2), 1)
+    # Labels, weights and folds; two repeats' prepared problems; and the scores, with a copy.
+    held = labels * (30 + 2 * recipe.repeats + 2 * recipe.folds * (12 + 2 * pairs))
+    held += 16 * (permutations + 1) * len(scans.regions)
+    per_block = labels * (24 + 40 * pairs) + 48 * len(scans) ** 2
+    return compute.fitted(held=held + connectome_bytes(scans), per_block=per_block)

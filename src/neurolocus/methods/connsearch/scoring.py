@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from neurolocus.compute import Compute
+from neurolocus.compute import Compute, Lazy
 from neurolocus.data.columns import as_numbers
 from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError, listing, require_choice
@@ -24,6 +24,9 @@ Model = Literal["svm", "ridge", "hotelling"]
 Scorer = CrossValidation | Hotelling
 
 _MOST_CODES = 5
+# In fits x scans x the width of the solver's matrix: about a third of a second.
+_EFFORT_PER_BLOCK = 3e9
+_MOST_PER_BLOCK = 16
 
 
 def choose_model(model: Model | None, classifier: Any, target: pd.Series, listed: bool) -> str:
@@ -123,25 +126,33 @@ def score_components(
 ) -> np.ndarray:
     """(labelling, component): each score, averaged over the repeats."""
     edges = [components.edges(component) for component in range(len(components))]
-    items = [(repeat, own) for repeat in range(scorer.repeats) for own in edges]
     general = isinstance(scorer, CrossValidation) and isinstance(scorer.learner, Estimator)
-    work = functools.partial(_score_by_estimator if general else _score, scorer, values)
-    totals: list[Any] = [0.0] * len(edges)
-    for place, scores in enumerate(compute.map(work, items, label="Searching", processes=general)):
-        totals[place % len(edges)] += scores
-    return np.column_stack(totals) / scorer.repeats
+    scans, widest = len(values), max(map(len, edges))
+    effort = scorer.fits * scans * min(scans, 2 * widest)
+    most = 1 if general else int(np.clip(_EFFORT_PER_BLOCK // effort, 1, _MOST_PER_BLOCK))
+    size = compute.block_size(16 * scans * widest, most)
+    keys = [(r, start) for r in range(scorer.repeats) for start in range(0, len(edges), size)]
+
+    def block(key: tuple[int, int]) -> tuple[int, list[np.ndarray]]:
+        repeat, start = key
+        return repeat, [values.take(own, axis=1) for own in edges[start : start + size]]
+
+    work = functools.partial(_score_by_estimator if general else _score, scorer)
+    answers = compute.blocks(work, Lazy(block, keys), label="Searching", processes=general)
+    totals = np.zeros((len(edges), scorer.n_labellings))
+    for (_, start), scores in zip(keys, answers, strict=True):
+        totals[start : start + size] += scores
+    return np.ascontiguousarray(totals.T) / scorer.repeats
 
 
-def _score(scorer: Scorer, values: np.ndarray, item: tuple[int, np.ndarray]) -> np.ndarray:
-    repeat, edges = item
-    return scorer.score(values.take(edges, axis=1), repeat)
+def _score(scorer: Scorer, block: tuple[int, list[np.ndarray]]) -> np.ndarray:
+    repeat, components = block
+    return np.array([scorer.score(features, repeat) for features in components])
 
 
-def _score_by_estimator(
-    scorer: Scorer, values: np.ndarray, item: tuple[int, np.ndarray]
-) -> np.ndarray:
+def _score_by_estimator(scorer: Scorer, block: tuple[int, list[np.ndarray]]) -> np.ndarray:
     try:
-        return _score(scorer, values, item)
+        return _score(scorer, block)
     except (ValueError, TypeError) as error:
         raise InputError(
             f"The classifier cannot be fitted to these connectomes: {error}"

@@ -1,0 +1,97 @@
+"""The answers of finished blocks, kept on disk so that an interrupted run can go on.
+
+An answer is filed under a digest of the function and the item that gave it. Those hold all the
+data and settings, so changed input never meets an old answer.
+"""
+
+import functools
+import hashlib
+import os
+import pickle
+import re
+import time
+from importlib.metadata import version
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+# Answers that come faster than this are quicker to compute again than to keep.
+_BYTES_PER_SECOND = 20e6
+
+
+class _Digester(cloudpickle.Pickler):
+    """Pickles into a hash. A path stands for the state of its file."""
+
+    def __init__(self, salt: str, listing: Any) -> None:
+        self.hash, self._listing = hashlib.sha256(salt.encode()), listing
+        super().__init__(SimpleNamespace(write=self.hash.update), protocol=5)
+
+    def persistent_id(self, value: Any) -> str | None:
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            digest = hashlib.sha256(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
+            return f"{value.dtype}{value.shape}{digest.hexdigest()}"
+        if isinstance(value, Path) or (isinstance(value, str) and _is_file(value)):
+            return self._file_state(Path(value).absolute())
+        if isinstance(value, set | frozenset) and all(isinstance(item, str) for item in value):
+            return repr(sorted(value))  # Their order differs from one process to the next.
+        return None
+
+    def _file_state(self, path: Path) -> str:
+        """Covers the file's companions too, such as its JSON sidecar or its header."""
+        states = []
+        for name in self._listing(path.parent).get(_family(path.name), ()):
+            status = (path.parent / name).stat()
+            states.append((name, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        return f"{path}{states}"
+
+
+def _is_file(text: str) -> bool:
+    return os.sep in text and os.path.isfile(text)  # noqa: PTH113 (Path fails on overlong text)
+
+
+def _family(name: str) -> str:
+    return re.split(r"[._]", name)[0]
+
+
+def _files_by_family(folder: Path) -> dict[str, list[str]]:
+    families: dict[str, list[str]] = {}
+    for path in sorted(folder.glob("*")):
+        if path.is_file():
+            families.setdefault(_family(path.name), []).append(path.name)
+    return families
+
+
+class Checkpoints:
+    """The answers of one function, in a folder that is made when the first is stored."""
+
+    def __init__(self, folder: Path, work: Any) -> None:
+        self._folder, self._listing = folder, functools.cache(_files_by_family)
+        self._salt = self._digest(version("neurolocus"), work)
+        self._start, self._written = time.monotonic(), 0
+
+    def _digest(self, salt: str, value: Any) -> str:
+        digester = _Digester(salt, self._listing)
+        digester.dump(value)
+        return digester.hash.hexdigest()
+
+    def file_for(self, item: Any) -> Path:
+        return self._folder / self._digest(self._salt, item)
+
+    def read(self, file: Path) -> tuple[Any] | None:
+        """The answer, alone in a tuple; None if there is none, or a crash left it torn."""
+        # Reading a pickle can run code, so only the user's own are read.
+        if not file.exists() or (os.name == "posix" and file.stat().st_uid != os.geteuid()):
+            return None
+        stored = file.read_bytes()
+        whole = hashlib.sha256(stored[32:]).digest() == stored[:32]
+        return (pickle.loads(stored[32:]),) if whole else None
+
+    def write(self, file: Path, answer: Any) -> None:
+        allowed = _BYTES_PER_SECOND * (time.monotonic() - self._start)
+        if self._written <= allowed:
+            pickled = cloudpickle.dumps(answer)
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._written += file.write_bytes(hashlib.sha256(pickled).digest() + pickled)

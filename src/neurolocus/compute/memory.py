@@ -1,0 +1,35 @@
+"""How much memory a run may use, and how much it has left."""
+
+import re
+
+from neurolocus.errors import InputError
+
+_SIZE = re.compile(r"(?i)\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?)b?)?\s*")
+# What a process needs for itself once numba, nilearn and matplotlib are loaded.
+_PROGRAM_BYTES = 0.4e9
+
+
+def parse_size(size: str | float) -> float:
+    """Bytes, from ``8GB``, ``500M`` or ``2GiB``. A bare number counts gigabytes."""
+    found = _SIZE.fullmatch(str(size))
+    if not found or not float(found[1]):
+        raise InputError(f"--memory is '{size}'; give a size such as 8GB or 500MB.")
+    number, unit, binary = found.groups()
+    return float(number) * (1024 if binary else 1000) ** ("kmgt".index((unit or "g").lower()) + 1)
+
+
+def spare_bytes(memory: str | float | None, needed: float) -> float:
+    """What is left of the limit, by default the machine's memory, once ``needed`` more are taken."""
+    import psutil
+
+    limit = psutil.virtual_memory().total if memory is None else parse_size(memory)
+    total = max(psutil.Process().memory_info().rss, _PROGRAM_BYTES) + needed
+    if total > limit:
+        bound, remedy = (
+            ("--memory is", "Raise it") if memory else ("this machine has", "Use a larger one")
+        )
+        raise InputError(
+            f"This analysis needs about {total / 1e9:.2f} GB of memory, but {bound} "
+            f"{limit / 1e9:.3g} GB. {remedy}, or analyse fewer scans or locations."
+        )
+    return limit - total

@@ -1,0 +1,124 @@
+"""Places where blocks can run: this thread, threads, processes, or a Dask cluster.
+
+Each is a context that gives a ``Pool`` for one function.
+"""
+
+import functools
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from neurolocus.compute.device import require_extra
+from neurolocus.errors import InputError
+
+Work = Callable[[Any], Any]
+
+_AHEAD = 3
+_CONNECT_SECONDS = 10
+
+
+class Pool(NamedTuple):
+    """``submit(item)`` gives a future. ``room()`` is how many may be out at once."""
+
+    submit: Callable[[Any], Any]
+    room: Callable[[], int]
+
+
+def finished(answer: Any) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_result(answer)
+    return future
+
+
+@contextmanager
+def here(work: Work) -> Iterator[Pool]:
+    yield Pool(lambda item: finished(work(item)), lambda: 1)
+
+
+@contextmanager
+def threads(work: Work, workers: int) -> Iterator[Pool]:
+    executor = ThreadPoolExecutor(workers)
+    try:
+        yield Pool(functools.partial(executor.submit, work), lambda: _AHEAD * workers)
+    finally:
+        executor.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def processes(work: Work, workers: int) -> Iterator[Pool]:
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    executor = ProcessPoolExecutor(workers, initializer=_receive, initargs=(work,))
+    try:
+        yield Pool(functools.partial(executor.submit, _run_received), lambda: _AHEAD * workers)
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+_received: list[Work] = []
+
+
+def _receive(work: Work) -> None:
+    _received.append(work)
+
+
+def _run_received(item: Any) -> Any:
+    return _run_on_one_thread(_received[0], item)
+
+
+def _run_on_one_thread(work: Work, item: Any) -> Any:
+    # Never restored: other blocks may be running in this worker.
+    threadpool_limits(1)
+    return work(item)
+
+
+def connect(scheduler: Any) -> Any:
+    """A Dask client for an address; the caller closes it."""
+    distributed = require_extra("distributed", "dask", "--scheduler")
+    try:
+        return distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at '{scheduler}' ({error}). Start one with "
+            "'dask scheduler', and give --scheduler the address that it prints."
+        ) from error
+
+
+@contextmanager
+def cluster(work: Work, scheduler: Any) -> Iterator[Pool]:
+    """``scheduler`` is an address or a client. The function travels once, each item once."""
+    import cloudpickle
+
+    with ExitStack() as stack, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        client = (
+            stack.enter_context(connect(scheduler)) if isinstance(scheduler, str) else scheduler
+        )
+
+        def submit(function: Callable[..., Any], *arguments: Any) -> Any:
+            return client.submit(function, *arguments, key=f"neurolocus-{uuid.uuid4().hex}")
+
+        # As tasks, not scattered data, so that the scheduler can restore what a dead worker held.
+        # As bytes, because Dask would search lists and tuples for tasks of its own.
+        shared = submit(cloudpickle.loads, cloudpickle.dumps(work))
+
+        @functools.lru_cache(1)
+        def room(second: int) -> int:
+            return _AHEAD * max(sum(client.nthreads().values()), 1)
+
+        yield Pool(
+            lambda item: submit(_run_pickled, shared, cloudpickle.dumps(item)),
+            lambda: room(int(time.monotonic())),
+        )
+
+
+def _run_pickled(work: Work, pickled: bytes) -> Any:
+    import cloudpickle
+
+    return _run_on_one_thread(work, cloudpickle.loads(pickled))
