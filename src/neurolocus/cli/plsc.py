@@ -1,0 +1,65 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from neurolocus.cli.options import Computing, Input, Output, Words
+from neurolocus.cli.reading import Reading
+from neurolocus.cli.running import run
+
+
+def plsc(
+    data: Input,
+    /,
+    *,
+    behavior: Annotated[list[str], Parameter(consume_multiple=True)],
+    domains: Words = None,
+    target: str | None = None,
+    features: Literal["given", "strength"] = "given",
+    components: int = 10,
+    permutations: int = 1000,
+    bootstraps: int = 1000,
+    folds: int = 5,
+    repeats: int = 10,
+    maps: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
+    networks: str | None = None,
+    seed: int = 0,
+    output: Output,
+    reading: Reading | None = None,
+    computing: Computing | None = None,
+) -> None:
+    """Link brain features to behaviour by partial least squares correlation, task by task.
+
+    Example: `neurolocus plsc scans --behavior scores.csv --domains memory=span,recall --out link`
+
+    Parameters
+    ----------
+    behavior
+        A table of scores, names of the scans' own columns, or a table and then names in it.
+    domains
+        Scores to reduce to their first principal component: NAME=SCORE,SCORE (a star matches any
+        text), or a table with the columns score and domain.
+    target
+        The column whose values are analysed apart. Default: task. none averages all of a
+        subject's scans.
+    features
+        given (maps, edges or an sdi result), or the node strength of the last two.
+    components
+        The most components to keep for each task.
+    permutations
+        Reorderings of the scores for the test. 0 skips it.
+    bootstraps
+        Resamples for the bootstrap ratios. 0 skips them.
+    folds
+        Folds for the held-out correlation. A family stays in one fold.
+    repeats
+        How often the cross-validation is repeated.
+    maps
+        Maps to compare the saliences with: tables with a row per region, images, or the output
+        folders of sdi and decode.
+    networks
+        For voxels or vertices: a label image of networks, for the saliences' shares of them.
+    seed
+        Decides the permutations, the resamples and the folds.
+    """
+    run("plsc", **locals())

@@ -1,0 +1,123 @@
+"""Any INPUT as a scan x feature array: maps, edges, node strength, or an ``sdi`` result."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+
+from neurolocus.compute import Compute
+from neurolocus.data import Connectomes, Maps, Regions, Result, Scans
+from neurolocus.errors import InputError, listing, require_choice
+from neurolocus.io.outputs import result_field
+from neurolocus.io.reading import Source, read
+from neurolocus.io.store.record import read_contents, read_record
+from neurolocus.methods.inputs import Options, begin
+from neurolocus.methods.preparation import connectomes_of
+from neurolocus.prepare.gaps import without_empty_maps, without_gaps
+from neurolocus.prepare.strength import node_strength
+
+Kind = Literal["given", "strength"]
+Features = Maps | Connectomes
+NAMES = {
+    "sdi": "the structural-decoupling index",
+    "strength": "functional node strength",
+    "edges": "connectome edges",
+    "maps": "the maps",
+}
+"""The sets of features, as tables name them and as sentences do."""
+
+_ROW = "row of the sdi result"
+_FEWEST_TO_COMPARE = 8
+
+
+def result_fields(source: Source, *names: str) -> tuple[str | None, dict]:
+    """If ``source`` is a result or its folder: its kind, and those of these fields that it has."""
+    if isinstance(source, Result):
+        return source.kind, {n: v for n in names if (v := getattr(source, n, None)) is not None}
+    stored = result_field(Path(source).expanduser()) if isinstance(source, str | Path) else None
+    if stored is None or stored[1] not in (None, "scans"):
+        return None, {}
+    record = read_record(stored[0])
+    fields = read_contents(stored[0], [name for name in names if name in record["contents"]])
+    return record["kind"], {name: value for name, value in fields.items() if value is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class Extraction:
+    """Turns what was read into features, once the analysis has chosen its scans.
+
+    ``strength`` belongs to an ``sdi`` result, and has been through the same reading options.
+    """
+
+    kind: Kind
+    compute: Compute
+    strength: Maps | None
+
+    @classmethod
+    def begin(cls, data: Source, kind: Kind, options: Options) -> tuple[Scans, "Extraction"]:
+        require_choice("features", kind, get_args(Kind))
+        scans, compute = begin(data, options)
+        strength = None
+        if isinstance(scans, Maps) and options.get("variable") in (None, "scans"):
+            source, fields = result_fields(data, "strength")
+            if source == "sdi":
+                whole = read(data, variable="scans")
+                assert isinstance(whole, Maps)
+                twin, _ = begin(replace(whole, values=fields["strength"]), options)
+                assert isinstance(twin, Maps)
+                strength = twin
+                scans = replace(scans, table=scans.table.assign(**{_ROW: np.arange(len(scans))}))
+        if kind == "strength" and isinstance(scans, Maps) and strength is None:
+            raise InputError(
+                "--features strength needs time series, connectomes or an sdi result, but the "
+                "input holds one map per scan. Leave the option out."
+            )
+        return scans, cls(kind, compute, strength)
+
+    def complete(self, scans: Scans) -> Features:
+        """A finite value of every feature in every scan. Scans and locations may be dropped."""
+        if isinstance(scans, Maps):
+            features: Features = without_gaps(without_empty_maps(scans))
+        else:
+            features = connectomes_of(scans, self.compute)
+        _refuse_copies(features)
+        return features
+
+    def sets(self, features: Features) -> dict[str, Features]:
+        """The sets to analyse, on the same scans and locations, the main one first."""
+        if isinstance(features, Connectomes):
+            return {"edges": features} if self.kind == "given" else _strength(features)
+        if self.strength is None:
+            return {"maps": features}
+        regions = features.regions.numbers[:, None] == self.strength.regions.numbers
+        values = self.strength.values[np.ix_(features.table[_ROW], regions.argmax(axis=1))]
+        features = replace(features, table=features.table.drop(columns=_ROW))
+        both: dict[str, Features] = {"sdi": features} if self.kind == "given" else {}
+        return both | {"strength": replace(features, values=values)}
+
+
+def _strength(connectomes: Connectomes) -> dict[str, Features]:
+    assert isinstance(connectomes.space, Regions)
+    values = node_strength(connectomes.values, connectomes.scale)
+    maps = Maps(
+        table=connectomes.table, space=connectomes.space, log=connectomes.log, values=values
+    )
+    return {"strength": maps}
+
+
+def _refuse_copies(features: Features) -> None:
+    """A scan that is there twice would be in a model's training data and in its test."""
+    if not np.ptp(features.values, axis=0).any():
+        raise InputError("All scans have the same values. Check how they were made.")
+    if features.values.shape[1] < _FEWEST_TO_COMPARE:
+        return
+    seen: dict[int, int] = {}
+    for scan, values in enumerate(features.values):
+        first = seen.setdefault(hash(values.tobytes()), scan)
+        if first != scan:
+            names = features.names
+            raise InputError(
+                f"Two scans have exactly the same values: {listing([names[first], names[scan]])}. "
+                "One is probably a copy of the other. Remove it, or leave it out with --where."
+            )

@@ -1,0 +1,139 @@
+"""The PLSC of one task, with its test, its bootstrap and its cross-validation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.compute import Compute
+from neurolocus.errors import InputError
+from neurolocus.methods.plsc.domains import reduce_domains
+from neurolocus.methods.plsc.samples import Sample
+from neurolocus.models.plsc import Plsc, standardise
+from neurolocus.stats.folds import draw_folds
+from neurolocus.stats.orders import draw_orders
+from neurolocus.stats.pvalues import permutation_p
+from neurolocus.stats.relabelling import Labellings
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """The orders of the scores; (resample, subject) weights; (repeat, fold, subject) test masks."""
+
+    orders: Labellings
+    resamples: np.ndarray
+    tested: np.ndarray
+
+    @classmethod
+    def of(cls, sample: Sample, settings: Mapping[str, int], rng: np.random.Generator) -> "Draws":
+        design, (for_orders, for_resamples, for_folds) = sample.design, rng.spawn(3)
+        n, repeats = design.n_families, settings["repeats"]
+        times = for_resamples.multinomial(n, np.full(n, 1 / n), settings["bootstraps"])
+        times = times[:, design.family]
+        folds = draw_folds(design, None, for_folds, folds=settings["folds"], repeats=repeats)
+        return cls(
+            draw_orders(design, settings["permutations"], for_orders),
+            times / times.sum(axis=1, keepdims=True),
+            np.array([np.vstack(folds.held_out(repeat)) for repeat in range(repeats)]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """Tables for one task; (component, feature) arrays; and V's (draw, score, component) draws."""
+
+    summary: pd.DataFrame
+    behavior: pd.DataFrame
+    subjects: pd.DataFrame
+    domains: pd.DataFrame
+    salience: np.ndarray
+    ratio: np.ndarray
+    draws: np.ndarray
+    scores: pd.DataFrame
+
+
+def analyse(
+    sample: Sample,
+    values: np.ndarray,
+    domain_of: Mapping[str, str],
+    draws: Draws,
+    components: int,
+    compute: Compute,
+) -> Found:
+    n, names = len(sample.people), list(dict.fromkeys(domain_of.values()))
+    (y,), (loadings,) = reduce_domains(sample.scores, domain_of, np.full((1, n), 1 / n))
+    model = Plsc.fit(sample.means(values), y)
+    if not (k := min(components, len(model.singular))):
+        raise InputError(f"The features of '{sample.task}' are the same in every subject.")
+    u, v, singular = model.brain[:, :k], model.behavior[:, :k], model.singular[:k]
+    brain, behavior = standardise(model.x @ u), standardise(model.y @ v)
+    new_brain, new_behavior, r_heldout = _held_out(sample, model, domain_of, draws, k, compute)
+    p = np.full(k, np.nan)
+    if draws.orders.permutations:
+        # A component can stand only if those before it do, so p also holds for all of them.
+        p = np.maximum.accumulate(permutation_p(model.permuted(draws.orders.labels, k, compute)))
+    errors, drawn = np.full(u.shape, np.nan), np.empty((0, *v.shape))
+    spread, (low, high) = np.full(v.shape, np.nan), np.full((2, *v.shape), np.nan)
+    if len(draws.resamples):
+        errors, drawn = model.bootstrap(draws.resamples, k, compute)
+        spread, (low, high) = drawn.std(axis=0, ddof=1), np.percentile(drawn, [2.5, 97.5], axis=0)
+    summary = {
+        "component": np.arange(k) + 1,
+        "p": p,
+        "r2": np.mean(brain * behavior, axis=0) ** 2,
+        "r_heldout": r_heldout,
+        "r2_heldout": np.maximum(r_heldout, 0) ** 2,
+        "covariance": singular**2 / np.sum(model.singular**2),
+        "singular_value": singular,
+        "subjects": n,
+    }
+    saliences = {"salience": v, "low": low, "high": high, "ratio": _ratio(v, spread)}
+    latent = {"brain": brain, "behavior": behavior}
+    latent |= {"brain_heldout": new_brain, "behavior_heldout": new_behavior}
+    return Found(
+        pd.DataFrame(summary),
+        _by_component("score", names, saliences | {"r": model.y.T @ brain / n}),
+        _by_component("subject", list(sample.people["subject"]), latent),
+        pd.DataFrame({"domain": domain_of.values(), "score": domain_of.keys(), "r": loadings}),
+        u.T,
+        _ratio(u * singular, errors).T,
+        drawn,
+        pd.DataFrame(y, columns=names),
+    )
+
+
+def _ratio(value: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """NaN for what cannot vary, like the salience of an only score."""
+    return value / np.where(error > 1e-9, error, np.nan)
+
+
+def _by_component(key: str, names: list[str], columns: dict[str, np.ndarray]) -> pd.DataFrame:
+    k = next(iter(columns.values())).shape[1]
+    keys = {"component": np.repeat(np.arange(k) + 1, len(names)), key: names * k}
+    return pd.DataFrame(keys | {name: values.T.ravel() for name, values in columns.items()})
+
+
+def _held_out(
+    sample: Sample,
+    model: Plsc,
+    domain_of: Mapping[str, str],
+    draws: Draws,
+    k: int,
+    compute: Compute,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first repeat's held-out brain and behaviour scores, and their r over all repeats.
+
+    Scores are measured from the training mean and not centred again, so r does not depend on the
+    sign that a fold happens to give a component. The signs are matched for display only.
+    """
+    train = ~draws.tested.reshape(-1, len(sample.people))
+    weights = train / train.sum(axis=1, keepdims=True)
+    latent = model.held_out(
+        weights, reduce_domains(sample.scores, domain_of, weights)[0], k, compute
+    )
+    agreement = np.einsum("fs,fsc,sc->fc", weights, latent[1], model.y @ model.behavior[:, :k])
+    latent *= np.where(agreement < 0, -1, 1)[:, None] * ~train[..., None]
+    brain, behavior = latent.reshape(2, *draws.tested.shape, k).sum(axis=2)
+    lengths = np.sqrt(np.sum(brain**2, axis=1) * np.sum(behavior**2, axis=1))
+    return brain[0], behavior[0], _ratio(np.sum(brain * behavior, axis=1), lengths).mean(axis=0)

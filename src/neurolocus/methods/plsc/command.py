@@ -1,0 +1,194 @@
+"""``plsc``: which pattern of features goes with which pattern of scores, across people."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Log, Maps, Provenance
+from neurolocus.errors import InputError, require_at_least
+from neurolocus.io.reading import Source
+from neurolocus.methods.behavior import Behavior, with_behavior
+from neurolocus.methods.feature_maps import as_maps, network_shares, weight_table
+from neurolocus.methods.features import Extraction, Features, Kind
+from neurolocus.methods.inputs import Options, generators
+from neurolocus.methods.networks import read_networks
+from neurolocus.methods.plsc.analysis import Draws, Found, analyse
+from neurolocus.methods.plsc.domains import Domains, read_domains
+from neurolocus.methods.plsc.references import Reference, read_references, similarity
+from neurolocus.methods.plsc.result import TOP_PERCENTILE, PlscResult
+from neurolocus.methods.plsc.samples import Sample, samples_of, select_scores, task_columns
+from neurolocus.stats.balance import balance_warnings, check_balance
+from neurolocus.stats.design import Design
+from neurolocus.stats.pvalues import ALPHA, holm_sidak
+
+_FEWEST_BOOTSTRAPS = 20
+
+
+def plsc(
+    data: Source,
+    *,
+    behavior: Behavior,
+    domains: Domains | None = None,
+    target: str | None = None,
+    features: Kind = "given",
+    components: int = 10,
+    permutations: int = 1000,
+    bootstraps: int = 1000,
+    folds: int = 5,
+    repeats: int = 10,
+    maps: Reference | Sequence[Reference] | None = None,
+    networks: str | Path | None = None,
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> PlscResult:
+    """Link brain features to behaviour by partial least squares correlation, task by task.
+
+    Parameters
+    ----------
+    data
+        Any INPUT. Time series become connectomes, and a subject's runs of a task are averaged.
+    behavior
+        A table of scores, names of the scans' own columns, or a table and then names in it.
+    domains
+        Scores to reduce to their first principal component: ``{"memory": ["span", "recall"]}``,
+        ``["memory=span,recall"]`` (``*`` matches any text), or a table of ``score`` and ``domain``.
+    target
+        The column whose values are analysed apart. Default: ``task``, with ``condition`` and
+        ``map``. ``"none"`` averages all of a subject's scans.
+    features
+        ``given``, or ``strength`` for the node strength of connectomes or of an ``sdi`` result.
+    components
+        The most components to keep for each task.
+    permutations, bootstraps
+        For the test and for the bootstrap ratios. 0 skips either.
+    folds, repeats
+        The cross-validation of the held-out correlation. A family stays in one fold.
+    maps
+        Maps to compare the saliences with: tables with a row per region, images, or results.
+    networks
+        For voxels or vertices: a label image of networks, for the saliences' shares of them.
+    seed
+        Decides the permutations, the resamples and the folds.
+    **options
+        Those of ``read``, and ``jobs`` and ``quiet``.
+    """
+    require_at_least("components", components, 1)
+    if bootstraps:
+        require_at_least("bootstraps", bootstraps, _FEWEST_BOOTSTRAPS)
+    counts = dict(permutations=permutations, bootstraps=bootstraps, folds=folds, repeats=repeats)  # noqa: C408
+    sources = list(maps) if isinstance(maps, list | tuple) else [] if maps is None else [maps]
+    scans, extraction = Extraction.begin(data, features, options)
+    scans, columns = with_behavior(scans, behavior, options.get("id_column"))
+    if not columns:
+        raise InputError("--behavior names no score. Give a table, or columns of the scans.")
+    domain_of, domain_files = read_domains(domains, columns)
+    scans, columns = select_scores(scans, columns)
+    domain_of, by = {name: domain_of[name] for name in columns}, task_columns(scans.table, target)
+    # A rehearsal, so that what cannot work is refused before any scan is read.
+    few = counts | {
+        "permutations": min(permutations, 1),
+        "bootstraps": 0,
+        "repeats": min(repeats, 1),
+    }
+    for sample in samples_of(scans.table, columns, by):
+        Draws.of(sample, few, generators(seed, 1)[0])
+    read_references(data, sources, scans.space, options)
+
+    name, main = next(iter(extraction.sets(extraction.complete(scans)).items()))
+    references, reference_files = read_references(data, sources, main.space, options)
+    membership, network_files = read_networks(main.space, networks)
+    samples = samples_of(main.table, columns, by)
+    draws = [Draws.of(sample, counts, generators(seed, 1)[0]) for sample in samples]
+    found = {
+        sample.task: analyse(sample, main.values, domain_of, own, components, extraction.compute)
+        for sample, own in zip(samples, draws, strict=True)
+    }
+
+    summary = _stacked(found, "summary")
+    summary.insert(3, "p_fwe", np.minimum(summary["p"] * len(found), 1))
+    keys = summary[["task", "component"]]
+    keys = keys.assign(name=keys["task"] + " component " + keys["component"].astype("str"))
+    saliences = as_maps(main, keys, np.vstack([own.salience for own in found.values()]))
+    ratios = as_maps(main, keys, np.vstack([own.ratio for own in found.values()]))
+    balance = _balance(samples, found)
+    notes = [*_notes(samples, draws), *balance_warnings(balance)]
+    log = main.log.plus(notes=notes, files=[*domain_files, *reference_files, *network_files])
+    grouped = _stacked(found, "domains").query("domain != score").reset_index(drop=True)
+    return PlscResult(
+        settings={
+            "behavior": columns,
+            "domains": domain_of,
+            "target": by,
+            "features": features,
+            "components": components,
+            **counts,
+            "seed": seed,
+        },
+        provenance=Provenance.of(replace(main, log=log), extraction.compute.map),
+        balance=balance,
+        summary=summary,
+        behavior=_stacked(found, "behavior"),
+        brain=weight_table(saliences, {"salience": saliences.values, "ratio": ratios.values}),
+        subjects=_stacked(found, "subjects"),
+        domains=grouped if len(grouped) else None,
+        networks=network_shares(saliences, membership, TOP_PERCENTILE),
+        map_networks=_shares(references, main, membership),
+        similarity=similarity(saliences, references),
+        saliences=saliences,
+        ratios=ratios,
+        draws=np.concatenate([own.draws for own in found.values()], axis=2).T.astype(np.float32),
+        study={
+            "source": name,
+            "features": main.values.shape[1],
+            "families": any(s.design.n_families < len(s.people) for s in samples),
+            "sites": any(s.design.site.any() for s in samples),
+        },
+    )
+
+
+def _stacked(found: dict[str, Found], table: str) -> pd.DataFrame:
+    tables = {task: getattr(own, table) for task, own in found.items()}
+    return pd.concat(tables, names=["task", None]).reset_index(level=0).reset_index(drop=True)
+
+
+def _shares(
+    references: dict[str, np.ndarray], main: Features, membership: pd.DataFrame | None
+) -> pd.DataFrame | None:
+    if not references:
+        return None
+    table, values = pd.DataFrame({"name": list(references)}), np.array(list(references.values()))
+    maps = Maps(table=table, space=main.space, log=Log(), values=values)
+    return network_shares(maps, membership, TOP_PERCENTILE)
+
+
+def _balance(samples: list[Sample], found: dict[str, Found]) -> pd.DataFrame:
+    """Motion and scan length against each score in each task, corrected over all of them."""
+    tables = []
+    for sample in samples:
+        for name, values in found[sample.task].scores.items():
+            label = f"'{name}'" + (f" in {sample.task}" if len(samples) > 1 else "")
+            people = sample.people.assign(**{label: values})
+            tables.append(check_balance(people, Design.from_table(people, label)))
+            if tables[-1].empty:
+                break
+    balance = pd.concat(tables, ignore_index=True)
+    balance["p"] = balance.groupby("measure")["p"].transform(lambda p: holm_sidak(p.to_numpy()))
+    return balance
+
+
+def _notes(samples: list[Sample], draws: list[Draws]) -> list[str]:
+    notes = [note for own in draws for note in own.orders.notes(symmetric=False)]
+    most = max(own.orders.permutations for own in draws)
+    if most and not notes and len(samples) / (most + 1) >= ALPHA:
+        notes.append(
+            f"With {most} permutations and {len(samples)} tasks, p_fwe cannot reach .05. "
+            "Raise --permutations."
+        )
+    runs = [{len(rows) for rows in sample.scans} for sample in samples]
+    if max(map(max, runs)) > 1:
+        notes.append("Each subject's scans of a task were averaged.")
+    return notes

@@ -1,0 +1,94 @@
+"""What ``plsc`` found."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Result
+from neurolocus.errors import counted
+from neurolocus.methods.features import NAMES, Features
+from neurolocus.methods.plsc.samples import ONE_TASK
+from neurolocus.stats.pvalues import ALPHA
+
+TOP_PERCENTILE = 75
+RELIABLE = 3
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class PlscResult(Result):
+    """The rows of ``saliences``, ``ratios`` and ``draws`` are those of ``summary``.
+
+    Attributes
+    ----------
+    summary
+        Per task and component: ``p`` (which allows for the other components), ``p_fwe`` (and for
+        the other tasks), ``r2`` between the latent scores, ``r_heldout`` and ``r2_heldout`` in
+        people whom the model never saw, and the share of the ``covariance``.
+    behavior
+        Each score's salience, its 95% bootstrap limits and ratio, and its ``r`` with the brain
+        score.
+    brain, saliences, ratios
+        Each feature's salience and bootstrap ratio, as a table and as maps.
+    subjects
+        Each person's latent scores.
+    domains
+        Each grouped score's correlation with its domain.
+    networks, map_networks
+        Each network's percentage of the strongest quarter of a salience, or of another map.
+    similarity
+        Spearman's rho between the saliences and other maps.
+    draws
+        (row, score, resample): the bootstrap's behavioural saliences.
+    """
+
+    kind = "plsc"
+
+    summary: pd.DataFrame
+    behavior: pd.DataFrame
+    brain: pd.DataFrame | None
+    subjects: pd.DataFrame
+    domains: pd.DataFrame | None
+    networks: pd.DataFrame | None
+    map_networks: pd.DataFrame | None
+    similarity: pd.DataFrame | None
+    saliences: Features
+    ratios: Features
+    draws: np.ndarray
+    study: dict[str, Any]
+
+    @property
+    def significant(self) -> pd.DataFrame:
+        return self.summary[self.summary["p_fwe"] < ALPHA]
+
+    @property
+    def strongest(self) -> pd.Series:
+        first = self.summary[self.summary["component"] == 1]
+        return first.sort_values(["p", "r_heldout"], ascending=[True, False]).iloc[0]
+
+    @property
+    def finding(self) -> str:
+        row, source = self.strongest, NAMES[self.study["source"]]
+        where = "" if row["task"] == ONE_TASK else f", in {row['task']},"
+        if np.isnan(row["p"]):
+            return f"The link to {source} was not tested. The best{where} has {_sizes(row)}."
+        count = len(self.significant)
+        start = f"{counted(count, 'component')} link{'s' * (count == 1)}" if count else ""
+        return (
+            f"{start or 'No component reliably links'} {source} to behaviour. The strongest{where} "
+            f"has a corrected p = {row['p_fwe']:.3g}, {_sizes(row)}."
+        )
+
+    def details(self) -> list[str]:
+        scores = self.behavior["score"].nunique()
+        lines = [f"{self.study['features']:,} features and {counted(scores, 'score')}."]
+        for _, row in self.summary[self.summary["component"] == 1].iterrows():
+            test = "" if np.isnan(row["p"]) else f"p = {row['p']:.3g}, "
+            task = "First" if row["task"] == ONE_TASK else f"{row['task']}: first"
+            lines.append(f"{task} component, {row['subjects']} subjects, {test}{_sizes(row)}.")
+        return lines
+
+
+def _sizes(row: pd.Series) -> str:
+    return f"r = {row['r_heldout']:.2f} in held-out people (fitted r² = {row['r2']:.2f})"

@@ -1,0 +1,152 @@
+"""Partial least squares correlation: the singular vectors of a matrix of correlations.
+
+With X and Y standardised, R = Y' X / n = V S U'. Behaviour has few columns, so all that follows
+comes from small matrices: R R' = Y' (X X') Y / n^2 gives V and S, and U = R' V / S.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from neurolocus.compute import Compute
+
+_FEATURES, _BLOCK_VALUES = 1024, 2**19
+
+
+def standardise(values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Columns with mean 0 and SD 1, under each row of (draw, subject) ``weights`` if given.
+
+    Weights sum to one. A column that does not vary becomes 0.
+    """
+    centred = values - values.mean(axis=0, dtype=float)
+    if weights is None:
+        return centred / np.where(np.ptp(values, axis=0) > 0, centred.std(axis=0), np.inf)
+    mean, scale = _moments(standardise(values), weights)
+    return (standardise(values) - mean[:, None]) * scale[:, None]
+
+
+def _moments(standard: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted mean and the inverse of the weighted SD, of columns that are standardised."""
+    mean = weights @ standard
+    variance = weights @ standard**2 - mean**2
+    return mean, 1 / np.sqrt(np.where(variance > 1e-12, variance, np.inf))
+
+
+def _descending(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From R R': the singular values, and V."""
+    power, vectors = np.linalg.eigh(products)
+    return np.sqrt(np.maximum(power[..., ::-1], 0)), vectors[..., ::-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Plsc:
+    """``brain`` is (feature, component) and ``behavior`` (score, component), with unit columns.
+
+    Each component's sign is such that its largest behavioural salience is positive.
+    """
+
+    x: np.ndarray
+    y: np.ndarray
+    singular: np.ndarray
+    brain: np.ndarray
+    behavior: np.ndarray
+
+    @classmethod
+    def fit(cls, features: np.ndarray, scores: np.ndarray) -> "Plsc":
+        x, y = standardise(features), standardise(scores)
+        r = y.T @ x / len(x)
+        singular, v = _descending(r @ r.T)
+        kept = singular > 1e-6 * singular[0]
+        singular, v = singular[kept], v[:, kept]
+        v = v * np.sign(v[np.abs(v).argmax(axis=0), np.arange(len(singular))])
+        return cls(x, y, singular, r.T @ v / singular, v)
+
+    def permuted(self, orders: np.ndarray, components: int, compute: Compute) -> np.ndarray:
+        """(order, component): the largest singular value once the earlier components are removed.
+
+        In the observed order that is the component's own singular value. Comparing it with the
+        permuted value of the same rank instead would find a second component too often wherever
+        the first is real, since the second is then the largest of what remains.
+        """
+        rest = np.linalg.svd(self.behavior)[0][:, len(self.singular) :]
+        rotated = self.y @ np.hstack([self.behavior, rest])
+        work = partial(_leading, self.x @ self.x.T / len(self.x) ** 2, rotated, components)
+        blocks = np.array_split(orders, len(orders) * rotated.size // _BLOCK_VALUES + 1)
+        return np.vstack(list(compute.map(work, [block for block in blocks if len(block)])))
+
+    def bootstrap(
+        self, weights: np.ndarray, components: int, compute: Compute
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The (feature, component) SD of U S, and (draw, score, component) draws of V.
+
+        Each resample is standardised anew. Its brain saliences are rotated by the Procrustes
+        rotation of its V onto the observed V, which makes them R' V. That rotation leaves nothing
+        of the variation in V itself, so V is aligned by sign alone.
+        """
+        v = self.behavior[:, :components]
+        left = (standardise(self.y, weights) * weights[..., None]).mT.astype(np.float32, order="C")
+        work = partial(_resampled, weights, left, v.astype(np.float32))
+        errors, products = [], np.zeros((len(weights), len(v), len(v)))
+        for error, product in compute.map(work, self._blocks()):
+            errors.append(error)
+            products += product
+        drawn = _descending(products)[1][..., :components]
+        return np.vstack(errors), np.where(
+            (drawn * v).sum(axis=1, keepdims=True) < 0, -drawn, drawn
+        )
+
+    def held_out(
+        self, train: np.ndarray, scores: np.ndarray, components: int, compute: Compute
+    ) -> np.ndarray:
+        """(2, fold, subject, component): the brain and behaviour scores by each fold's model.
+
+        ``train`` is (fold, subject) weights, and ``scores`` (fold, subject, score) is standardised
+        on them. Both scores have an SD of 1 in the training subjects.
+        """
+        work = partial(_projected, train, (scores * train[..., None]).mT)
+        onto = np.zeros(scores.shape)
+        for part in compute.map(work, self._blocks()):
+            onto += part
+        v = _descending((scores * train[..., None]).mT @ onto)[1][..., :components]
+        latent = np.array([onto @ v, scores @ v])
+        spread = np.sqrt(np.einsum("fs,lfsc->lfc", train, latent**2))[:, :, None]
+        return latent / np.where(spread > 1e-9, spread, np.inf)
+
+    def _blocks(self) -> list[np.ndarray]:
+        return [self.x[:, at : at + _FEATURES] for at in range(0, self.x.shape[1], _FEATURES)]
+
+
+def _leading(kernel: np.ndarray, y: np.ndarray, components: int, orders: np.ndarray) -> np.ndarray:
+    shuffled = y[orders].mT
+    products = (shuffled.reshape(-1, len(y)) @ kernel).reshape(shuffled.shape) @ shuffled.mT
+    tops = [np.linalg.eigvalsh(products[:, k:, k:])[:, -1] for k in range(components)]
+    return np.sqrt(np.maximum(np.column_stack(tops), 0))
+
+
+def _resampled(
+    weights: np.ndarray, left: np.ndarray, v: np.ndarray, x: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For a block of features: the SD of R' V over the draws, and each draw's R R'."""
+    (draws, q, n), single = left.shape, x.astype(np.float32)
+    scale = _moments(x, weights)[1].astype(np.float32)
+    step, products = max(_BLOCK_VALUES // (2 * q * x.shape[1]), 1), np.empty((draws, q, q))
+    total, squares = np.zeros((2, v.shape[1], x.shape[1]))
+    for at in range(0, draws, step):
+        part = slice(at, at + step)
+        # The weighted scores sum to zero, so the features need no centring.
+        r = (left[part].reshape(-1, n) @ single).reshape(-1, q, x.shape[1])
+        r *= scale[part, None]
+        products[part] = r @ r.mT
+        saliences = v.T @ r
+        total += saliences.sum(axis=0)
+        squares += np.einsum("dcf,dcf->cf", saliences, saliences)
+    return np.sqrt(np.maximum(squares - total**2 / draws, 0) / (draws - 1)).T, products
+
+
+def _projected(train: np.ndarray, left: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """(fold, subject, score): a block's part of X R', both as the fold standardises them."""
+    mean, scale = _moments(x, train)
+    r = (left.reshape(-1, len(x)) @ x).reshape(*left.shape[:2], -1) * scale[:, None] ** 2
+    onto = (r.reshape(-1, x.shape[1]) @ x.T).reshape(left.shape)
+    return (onto - r @ mean[..., None]).mT

@@ -1,0 +1,62 @@
+"""What the reports of ``decode``, ``fingerprint`` and ``plsc`` share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Connectomes
+from neurolocus.methods.feature_maps import on_locations
+from neurolocus.methods.features import Features
+from neurolocus.plot.charts import matrices
+from neurolocus.plot.maps import View, brain_maps
+from neurolocus.plot.saliences import network_bars
+from neurolocus.reporting.blocks import Figure
+
+TITLES = {"sdi": "SDI", "strength": "Node strength", "edges": "Edges", "maps": "Maps"}
+PERCENT = dict.fromkeys(["accuracy", "low", "high", "chance", "difference"], ".1%") | {"p": "p"}
+INTERVALS = (
+    "Intervals are Wilson intervals on the number of independent trials that would give the "
+    "variance seen between {units}."
+)
+
+
+def shrinkage_phrase(shrinkage: float) -> str:
+    if not shrinkage:
+        return "without shrinkage"
+    return f"with the covariance shrunk by {shrinkage:.3g} towards a multiple of the identity"
+
+
+def map_figures(
+    name: str, maps: Features, titles: Sequence[str], view: View, *, label: str, caption: str
+) -> list[Figure]:
+    """The maps on the brain. Edges are drawn as matrices too."""
+    panels = dict(zip(titles, on_locations(maps), strict=True))
+    if not isinstance(maps, Connectomes):
+        return [Figure(name, brain_maps(view, panels, label=label), f"{caption} {view.caption}")]
+    squares = {title: maps.matrix(row) for row, title in enumerate(titles)}
+    return [
+        Figure(
+            f"{name}-edges", matrices(squares, label=label, networks=maps.regions.networks), caption
+        ),
+        Figure(
+            name,
+            brain_maps(view, panels, label=f"{label}, mean over edges"),
+            f"The same, as the mean over each region's edges. {view.caption}",
+        ),
+    ]
+
+
+def network_figure(name: str, panels: dict[str, pd.DataFrame], percentile: float) -> Figure:
+    """``panels`` are rows of a table from ``network_shares``."""
+    tables = {title: table.set_index("network") for title, table in panels.items()}
+    return Figure(
+        name,
+        network_bars(tables, label="Share (%)"),
+        f"Each network's share of the {100 - percentile:g}% of features with the largest absolute "
+        "values, by sign. The tick is its share of all features. This is not a test.",
+    )
+
+
+def rows_of(maps: Features, chosen: pd.Series) -> Features:
+    return maps.take(np.flatnonzero(chosen))

@@ -1,0 +1,150 @@
+"""The report of ``decode``."""
+
+import pandas as pd
+
+from neurolocus.methods.decoding.result import TOP_PERCENTILE, DecodeResult
+from neurolocus.methods.features import NAMES
+from neurolocus.plot.charts import null_distribution
+from neurolocus.plot.classification import accuracy_intervals, class_clouds, share_tables
+from neurolocus.plot.maps import view_of
+from neurolocus.reporting import patterns
+from neurolocus.reporting.blocks import Block, Figure, Heading, Page, Table, Text
+from neurolocus.reporting.patterns import TITLES
+from neurolocus.reporting.sections.sdi_methods import GRIFFA
+
+_MOST_MAPS, _MOST_ROWS = 12, 10
+
+
+def page(result: DecodeResult) -> Page:
+    return Page(
+        title=f"Decoding: {result.settings['target']}",
+        blocks=[
+            Text(" ".join(result.details())),
+            *_accuracy(result),
+            *_projection(result),
+            *_maps(result),
+        ],
+        methods=_methods(result),
+        references=[GRIFFA],
+    )
+
+
+def _accuracy(result: DecodeResult) -> list[Block]:
+    summary, classes = result.summary, result.settings["classes"]
+    confusion = {
+        TITLES[name]: rows.pivot(index="actual", columns="predicted", values="share").loc[
+            classes, classes
+        ]
+        for name, rows in result.confusion.groupby("features", sort=False)
+    }
+    blocks: list[Block] = [
+        Heading("Accuracy"),
+        Table(
+            summary,
+            "Accuracy is the mean over classes of the share of scans predicted correctly; low and "
+            "high are its 95% limits.",
+            patterns.PERCENT,
+        ),
+        Figure(
+            "accuracy",
+            accuracy_intervals({"Observed": summary.set_index(summary["features"].map(TITLES))}),
+            "Every scan is predicted by a model that saw no scan of its subject.",
+        ),
+        Figure(
+            "confusion",
+            share_tables(confusion, x="Predicted", y="Actual", label="Scans of the class (%)"),
+            "What the scans of each class were taken for. Rows sum to 100.",
+        ),
+    ]
+    if result.null.size:
+        figure = null_distribution(
+            100 * result.null[0],
+            100 * summary["accuracy"].to_numpy()[:1],
+            label="Accuracy (%)",
+            names=("Relabelled", "Observed"),
+        )
+        source = NAMES[summary["features"].iloc[0]]
+        caption = f"The accuracy from {source} under {result.null.shape[1]} relabellings."
+        blocks.append(Figure("null", figure, caption))
+    return blocks
+
+
+def _projection(result: DecodeResult) -> list[Block]:
+    blocks: list[Block] = [Heading("Discriminant directions")]
+    for name, rows in result.predictions.groupby("features", sort=False):
+        shares = result.directions.query("features == @name")["share"].to_numpy()[:4]
+        axes = [f"Direction {n} ({share:.0%})" for n, share in enumerate(shares, 1)]
+        pairs = [[0]] if len(axes) == 1 else [[n - 2, n - 1] for n in {2: 0, len(axes): 0}]
+        panels = {
+            title + (f", {pair[0] + 1} and {pair[1] + 1}" if len(pairs) > 1 else ""): pd.DataFrame(
+                {axes[n]: rows[f"ld{n + 1}{suffix}"] for n in pair}
+            )
+            for title, suffix in [("Fitted", ""), ("Held out", "_heldout")]
+            for pair in pairs
+        }
+        figure = class_clouds(panels, rows["actual"], result.settings["classes"], len(panels))
+        caption = (
+            f"Scans on the first discriminant directions of {NAMES[name]}, with each direction's "
+            "share of the separation. Fitted: by the model of all scans, which separates even "
+            "noise when features are many. Held out: by the model that never saw the subject."
+        )
+        blocks.append(Figure(f"projection-{name}", figure, caption))
+    return blocks
+
+
+def _maps(result: DecodeResult) -> list[Block]:
+    blocks: list[Block] = [Heading("What tells each class from the others")]
+    view, table = view_of(result.maps.space), result.maps.table
+    shown = result.settings["classes"][:_MOST_MAPS]
+    for name in result.summary["features"]:
+        maps = patterns.rows_of(
+            result.maps, (table["features"] == name) & table["class"].isin(shown)
+        )
+        caption = (
+            f"The weights of {NAMES[name]} for each class, as standard scores against "
+            f"{result.settings['map_permutations']:,} permutations. Positive: higher in that class "
+            "with all other features held fixed. They rank the features and are not a test of each."
+        )
+        blocks += patterns.map_figures(
+            f"maps-{name}", maps, shown, view, label="z", caption=caption
+        )
+        if result.networks is not None:
+            rows = result.networks[result.networks["features"] == name]
+            panels = {label: rows[rows["class"] == label] for label in shown}
+            blocks.append(patterns.network_figure(f"networks-{name}", panels, TOP_PERCENTILE))
+    if result.networks is None:
+        blocks.append(Text("For shares of networks, give --regions, --labels yeo or --networks."))
+    if (weights := result.weights) is not None:
+        ranked = weights.sort_values("z", key=abs, ascending=False)
+        top = ranked.groupby(["features", "class"]).head(_MOST_ROWS)
+        top = top.sort_values(["features", "class"], kind="stable")
+        blocks.append(Table(top, "The strongest features of each map.", {"z": ".2f"}))
+    return blocks
+
+
+def _methods(result: DecodeResult) -> str:
+    settings, study = result.settings, result.study
+    related = study["families"] < study["subjects"]
+    unit, units = ("family", "families") if related else ("subject", "subjects")
+    sources = " and, on the same folds, from ".join(result.summary["features"].map(NAMES))
+    moved = {
+        "within": f"renaming the classes within each {unit}",
+        "between": f"exchanging the labels of whole {units}",
+        "mixed": f"renaming the classes within {units} that had several and exchanging the others",
+    }[study["design"]]
+    test = (
+        f"The accuracy was tested against {'all ' * study['exhaustive']}{result.null.shape[1]} "
+        "relabellings, with the cross-validation repeated for each. "
+    )
+    return (
+        f"Following Griffa et al., '{settings['target']}' ({', '.join(settings['classes'])}) was "
+        f"decoded from {sources} ({study['features']:,} features; "
+        f"{result.summary['scans'].iloc[0]} scans of {study['subjects']} subjects) by linear "
+        f"discriminant analysis {patterns.shrinkage_phrase(settings['shrinkage'])}, leaving out "
+        f"one {unit} at a time. Accuracy was averaged over classes. "
+        f"{patterns.INTERVALS.format(units=units)} {test if result.null.size else ''}"
+        f"Each class's map is the {'ridge' if settings['shrinkage'] else 'least-squares'} "
+        "regression of its indicator on the features, standardised against "
+        f"{settings['map_permutations']:,} relabellings. Relabellings were made by {moved}. The "
+        f"analysis used neurolocus {result.provenance.versions['neurolocus']}."
+    )

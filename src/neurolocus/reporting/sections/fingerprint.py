@@ -1,0 +1,120 @@
+"""The report of ``fingerprint``."""
+
+from neurolocus.methods.features import NAMES
+from neurolocus.methods.fingerprinting.result import FingerprintResult
+from neurolocus.plot.classification import accuracy_intervals, share_tables
+from neurolocus.reporting import patterns
+from neurolocus.reporting.blocks import Block, Figure, Heading, Page, Table, Text
+from neurolocus.reporting.patterns import TITLES
+from neurolocus.reporting.sections.sdi_methods import GRIFFA
+
+FINN = (
+    "Finn ES, et al. (2015). Functional connectome fingerprinting: identifying individuals using "
+    "patterns of brain connectivity. Nature Neuroscience 18, 1664-1671."
+)
+_PAIRS = {
+    "task-to-task": ("Trained on", "The accuracy of a model trained on one {0}, in each other."),
+    "correlation": (
+        "Compared with",
+        "How often a scan of one set correlates best with the same person's scan in another.",
+    ),
+}
+
+
+def page(result: FingerprintResult) -> Page:
+    return Page(
+        title="Fingerprinting",
+        blocks=[*_accuracy(result), *_by_state(result), *_by_subject(result)],
+        methods=_methods(result),
+        references=[GRIFFA] + [FINN] * ("correlation" in result.settings["schemes"]),
+    )
+
+
+def _accuracy(result: FingerprintResult) -> list[Block]:
+    series = {
+        TITLES[name]: rows.set_index(rows["scheme"].map(result.title))
+        for name, rows in result.summary.groupby("features", sort=False)
+    }
+    blocks: list[Block] = [
+        Heading("Accuracy"),
+        Figure(
+            "accuracy",
+            accuracy_intervals(series),
+            f"How often a scan was given to the right one of {result.study['subjects']} people.",
+        ),
+        Table(
+            result.summary.dropna(axis=1, how="all"),
+            "A trial is one scan and one model; low and high are 95% limits. Only the schemes "
+            "that train on a single state or set have a permutation test.",
+            patterns.PERCENT,
+        ),
+    ]
+    if result.difference is not None:
+        caption = "The accuracy of SDI less that of node strength, on the same trials."
+        blocks.append(Table(result.difference, caption, patterns.PERCENT))
+    return blocks
+
+
+def _by_state(result: FingerprintResult) -> list[Block]:
+    state = result.settings["target"] or "scan"
+    blocks: list[Block] = [Heading(f"By {state}")]
+    for scheme, rows in result.pairs.groupby("scheme", sort=False):
+        if scheme not in _PAIRS:
+            continue
+        names = list(dict.fromkeys([*rows["train"], *rows["test"]]))
+        panels = {
+            TITLES[name]: own.pivot(index="train", columns="test", values="accuracy").reindex(
+                index=names, columns=names
+            )
+            for name, own in rows.groupby("features", sort=False)
+        }
+        side, caption = _PAIRS[scheme]
+        figure = share_tables(panels, x="Tested on", y=side, label="Accuracy (%)")
+        blocks.append(Figure(scheme, figure, caption.format(state)))
+    caption = "Each training and test set, with 95% limits."
+    return [*blocks, Table(result.pairs, caption, patterns.PERCENT)]
+
+
+def _by_subject(result: FingerprintResult) -> list[Block]:
+    heading, subjects = Heading("Who is hard to identify"), result.subjects
+    missed = subjects[subjects["accuracy"] < 1].sort_values("accuracy", kind="stable")
+    if missed.empty:
+        return [heading, Text("Everyone was identified in every trial.")]
+    caption = (
+        "People with at least one mistake, and whom they were most often taken for. Two who are "
+        "always taken for each other may have had scans mislabelled."
+    )
+    return [heading, Table(missed, caption, patterns.PERCENT)]
+
+
+def _methods(result: FingerprintResult) -> str:
+    study, settings, summary = result.study, result.settings, result.summary
+    state = settings["target"] or "scan"
+    sources = " and, on the same folds, from ".join(
+        summary["features"].drop_duplicates().map(NAMES)
+    )
+    how = {
+        "leave-subject-task-out": f"leaving out one subject's scans of one {state} at a time",
+        "leave-task-out": f"leaving out one {state} at a time",
+        "task-to-task": f"training on one {state} and testing on each other",
+    }
+    rows = summary.drop_duplicates("scheme").query("scheme != 'correlation'")
+    runs = "; ".join(
+        f"{how[row.scheme]} ({row.folds} folds, {patterns.shrinkage_phrase(row.shrinkage)})"
+        for row in rows.itertuples()
+    )
+    related = study["families"] < study["subjects"]
+    sentences = [
+        f"The subjects of {study['scans']} scans ({study['subjects']} people) were identified "
+        f"from {sources} ({study['features']:,} features).",
+        f"Following Griffa et al., linear discriminant analysis was run {runs}." * bool(runs),
+        "In correlation-based identification (Finn et al., 2015), each scan was given to the "
+        "person whose scan in another set it correlated with most, for every ordered pair of sets."
+        * ("correlation" in settings["schemes"]),
+        patterns.INTERVALS.format(units="families" if related else "subjects"),
+        f"Schemes that train on a single set were tested against {settings['permutations']} "
+        f"renamings of the subjects within each set{', keeping families whole' * related}."
+        * bool(summary["p"].notna().any()),
+        f"The analysis used neurolocus {result.provenance.versions['neurolocus']}.",
+    ]
+    return " ".join(filter(None, sentences))

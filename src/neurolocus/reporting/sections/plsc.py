@@ -1,0 +1,151 @@
+"""The report of ``plsc``."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.methods.features import NAMES
+from neurolocus.methods.plsc.result import RELIABLE, TOP_PERCENTILE, PlscResult
+from neurolocus.methods.plsc.samples import ONE_TASK
+from neurolocus.plot.maps import View, view_of
+from neurolocus.plot.saliences import salience_bars, scatters
+from neurolocus.reporting import patterns
+from neurolocus.reporting.blocks import Block, Figure, Heading, Page, Table, Text
+from neurolocus.reporting.sections.sdi_methods import GRIFFA
+from neurolocus.stats.pvalues import ALPHA
+
+KRISHNAN = (
+    "Krishnan A, Williams LJ, McIntosh AR, Abdi H (2011). Partial Least Squares (PLS) methods for "
+    "neuroimaging: a tutorial and review. NeuroImage 56, 455-475."
+)
+_MOST_COMPONENTS, _MOST_ROWS, _MOST_OTHERS = 4, 20, 7
+_FORMATS = {"p": "p", "p_fwe": "p", "covariance": ".1%"} | dict.fromkeys(
+    ["r", "r2", "r_heldout", "r2_heldout", "rho", "rho_size", "low", "high", "ratio"], ".2f"
+)
+
+
+def page(result: PlscResult) -> Page:
+    shown = result.significant.sort_values(["p", "component"], kind="stable").index
+    view = view_of(result.saliences.space)
+    caption = (
+        "p allows for the other components of its task, and p_fwe for the other tasks too. r2 is "
+        "between the fitted latent scores, and is high even for noise when features are many: "
+        "judge the size of a link by r_heldout."
+    )
+    blocks: list[Block] = [Heading("Components"), Table(result.summary, caption, _FORMATS)]
+    for row in list(shown[:_MOST_COMPONENTS]) or [result.strongest.name]:
+        blocks += _component(result, row, view)
+    if result.domains is not None:
+        caption = "Each score's correlation with the first principal component of its domain."
+        blocks += [Heading("Domains"), Table(result.domains, caption, _FORMATS)]
+    return Page("Brain and behaviour", blocks, _methods(result), [GRIFFA, KRISHNAN])
+
+
+def _component(result: PlscResult, row: int, view: View) -> list[Block]:
+    found = result.summary.loc[row]
+    task, number, holds = found["task"], found["component"], found["p_fwe"] < ALPHA
+    title = f"Component {number}" + ("" if task == ONE_TASK else f" of {task}")
+
+    def own(table: pd.DataFrame) -> pd.DataFrame:
+        rows = table[(table["task"] == task) & (table["component"] == number)]
+        return rows.drop(columns=["task", "component"])
+
+    people, scores, tag = own(result.subjects), own(result.behavior), f"component-{row + 1}"
+    latent = {
+        f"Fitted: r² = {found['r2']:.2f}": (people["brain"], people["behavior"]),
+        f"Held out: r = {found['r_heldout']:.2f}": (
+            people["brain_heldout"],
+            people["behavior_heldout"],
+        ),
+    }
+    reliable = holds & (scores["ratio"].abs() > RELIABLE).to_numpy()
+    caption = "The weight of each score."
+    if result.draws.size:
+        caption += " Dots are bootstrap resamples."
+        caption += f" Yellow: a bootstrap ratio beyond {RELIABLE}." * bool(holds)
+    warning = "This component has not passed a test, so the patterns below may be noise."
+    return [
+        Heading(title),
+        *([] if holds else [Text(warning)]),
+        Figure(
+            f"{tag}-scores",
+            scatters(latent, x="Brain score", y="Behaviour score"),
+            "A dot per person. Held out: by a model that never saw them, in the first repeat of "
+            "the cross-validation; r is the mean over all repeats.",
+        ),
+        Figure(
+            f"{tag}-behavior",
+            salience_bars(scores.set_index("score")["salience"], result.draws[row], reliable),
+            caption,
+        ),
+        Table(scores.dropna(axis=1, how="all"), "r is with the fitted brain score.", _FORMATS),
+        *_brain(result, row, title, view, own),
+    ]
+
+
+def _brain(
+    result: PlscResult,
+    row: int,
+    title: str,
+    view: View,
+    own: Callable[[pd.DataFrame], pd.DataFrame],
+) -> list[Block]:
+    tag, rows = f"component-{row + 1}", np.array([row])
+    maps, label, column = result.saliences.take(rows), "Salience", "salience"
+    caption = "The weight of each feature."
+    if result.draws.size:
+        maps, label, column = result.ratios.take(rows), "Bootstrap ratio", "ratio"
+        caption = (
+            "Each feature's salience over its bootstrap standard error; "
+            f"{np.sum(np.abs(maps.values) > RELIABLE):,} of {maps.values.size:,} are beyond "
+            f"{RELIABLE}. That is a convention for stability, not a corrected test."
+        )
+    blocks: list[Block] = [
+        *patterns.map_figures(f"{tag}-brain", maps, [title], view, label=label, caption=caption)
+    ]
+    if result.brain is not None:
+        top = own(result.brain).sort_values(column, key=abs, ascending=False).head(_MOST_ROWS)
+        blocks.append(Table(top.dropna(axis=1, how="all"), "The strongest features.", _FORMATS))
+    if result.networks is not None:
+        panels = {"Brain salience": own(result.networks)}
+        if result.map_networks is not None:
+            panels |= list(result.map_networks.groupby("name", sort=False))[:_MOST_OTHERS]
+        blocks.append(patterns.network_figure(f"{tag}-networks", panels, TOP_PERCENTILE))
+    if result.similarity is not None:
+        caption = (
+            "Spearman's rho between other maps and the salience (rho) or its absolute value "
+            "(rho_size). There is no p-value: neighbouring locations are alike, so the usual one "
+            "would be far too small."
+        )
+        blocks.append(Table(own(result.similarity), caption, _FORMATS))
+    return blocks
+
+
+def _methods(result: PlscResult) -> str:
+    settings, study, summary = result.settings, result.study, result.summary
+    tasks, sizes = summary["task"].nunique(), sorted(summary["subjects"].unique())
+    people = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
+    units = "families" if study["families"] else "subjects"
+    sentences = [
+        f"Following Griffa et al., partial least squares correlation (Krishnan et al., 2011) "
+        f"related {NAMES[study['source']]} ({study['features']:,} features) to the scores "
+        f"{', '.join(result.behavior['score'].unique())} in {people} subjects"
+        + f", separately for each of {tasks} tasks" * (tasks > 1)
+        + ". Each subject's scans were averaged, and features and scores were standardised.",
+        "Scores of one domain were first reduced to their first principal component."
+        * (result.domains is not None),
+        f"Each singular value was compared, without rotation, with the largest under up to "
+        f"{settings['permutations']} permutations of {units}{' within sites' * study['sites']}, "
+        "after the earlier components had been removed from the scores; none got a smaller "
+        f"p than one before it{', and p was Bonferroni-corrected over tasks' * (tasks > 1)}."
+        * bool(settings["permutations"]),
+        f"Bootstrap ratios come from {settings['bootstraps']} resamples of {units}, each "
+        "standardised anew, with brain saliences aligned by Procrustes rotation and behavioural "
+        "saliences by sign." * bool(settings["bootstraps"]),
+        f"The held-out correlation of the latent scores comes from {settings['repeats']} repeats of "
+        f"{settings['folds']}-fold cross-validation over {units}, with everything fitted in the "
+        "training folds.",
+        f"The analysis used neurolocus {result.provenance.versions['neurolocus']}.",
+    ]
+    return " ".join(filter(None, sentences))
