@@ -39,7 +39,7 @@ class Elimination:
     """Holds what does not depend on the labels. ``order`` may be called from several threads."""
 
     def __init__(self, values: np.ndarray) -> None:
-        self.rows = np.empty(values.shape[::-1], np.float32)
+        self.rows = np.empty((values.shape[1], len(values)), np.float32)
         self.gram = np.zeros((len(values), len(values)))
         self.norms = np.empty(len(self.rows), np.float32)
         for start in range(0, len(self.rows), _BLOCK):
@@ -158,7 +158,7 @@ def _refine(
 
 
 @njit(nogil=True, fastmath=_REORDER)
-def _weight(rows: np.ndarray, feature: int, duals: np.ndarray) -> float:
+def _weight(rows: np.ndarray, feature: int, duals: np.ndarray) -> np.float32:
     total = np.float32(0)
     for i in range(len(duals)):
         total += rows[feature, i] * duals[i]

@@ -7,6 +7,7 @@ import numpy as np
 from neurolocus.compute import Compute
 from neurolocus.methods.edges.selection import EdgeSettings, Selection, edge_blocks
 from neurolocus.stats.design import Design
+from neurolocus.stats.fdr import fdr
 from neurolocus.stats.pvalues import ALPHA, familywise_p, permutation_p
 from neurolocus.stats.relabelled_t import RelabelledT
 from neurolocus.stats.relabelling import Labellings
@@ -23,9 +24,10 @@ def ttest(
     test = RelabelledT(design)
     work = functools.partial(_test_block, test, test.contrasts(labellings.labels))
     blocks = edge_blocks(values, len(labellings.labels))
-    observed, p, maxima = zip(*(compute.map if compute else map)(work, blocks), strict=True)
-    r = np.concatenate(observed)
-    columns = {"p": np.concatenate(p), "p_fwe": familywise_p(np.abs(r), np.max(maxima, axis=0))}
+    answers = (compute.map if compute else map)(work, blocks)
+    observed, of_block, maxima = zip(*answers, strict=True)
+    r, p = np.concatenate(observed), np.concatenate(of_block)
+    columns = {"p": p, "p_fdr": fdr(p), "p_fwe": familywise_p(np.abs(r), np.max(maxima, axis=0))}
     if not labellings.permutations:
         columns = {name: np.full(len(r), np.nan) for name in columns}
     return Selection(test.t(r), columns["p_fwe"] < ALPHA, columns)

@@ -1,0 +1,243 @@
+"""Run the edge methods and ConnSearch on the same scans, folds and relabellings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Unpack
+
+from neurolocus.compute import Compute
+from neurolocus.data import Connectomes, Provenance, Scans
+from neurolocus.data.scans import KEYS
+from neurolocus.errors import InputError, require_choice
+from neurolocus.io.reading import Source
+from neurolocus.methods.comparison.prediction import SelectThenFit, held_out_scores
+from neurolocus.methods.comparison.prevalence import Tally, select_and_count
+from neurolocus.methods.comparison.result import NAMES, ComparisonResult
+from neurolocus.methods.comparison.searching import Search
+from neurolocus.methods.comparison.tables import Findings, edge_table, method_tables
+from neurolocus.methods.connsearch.components import Blueprint, Definition
+from neurolocus.methods.connsearch.result import SCORES
+from neurolocus.methods.connsearch.scoring import choose_model
+from neurolocus.methods.edges import FOR_CLASSES, SELECTORS, TESTS, EdgeSettings, require_design
+from neurolocus.methods.inputs import Options, begin, generators
+from neurolocus.methods.preparation import connectomes_of
+from neurolocus.stats.balance import balance_warnings, check_balance
+from neurolocus.stats.design import Design, select_target
+from neurolocus.stats.folds import Folds, draw_folds
+from neurolocus.stats.relabelled_t import RelabelledT
+from neurolocus.stats.relabelling import Labellings, relabel
+
+
+def compare(
+    data: Source,
+    *,
+    target: str,
+    classes: Sequence[object] | None = None,
+    methods: Sequence[str] | None = None,
+    permutations: int = 1000,
+    folds: int = 5,
+    repeats: int = 10,
+    edges: int | None = None,
+    cpm_p: float = 0.05,
+    nbs_threshold: float = 3.1,
+    components: Definition = "connectivity",
+    size: int = 16,
+    model: Literal["svm", "ridge"] | None = None,
+    C: float = 1.0,
+    penalty: float = 1.0,
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> ComparisonResult:
+    """Find the edges that go with ``target`` by several methods, and see where they agree.
+
+    Parameters
+    ----------
+    data
+        Any INPUT, or what ``read`` returned. Time series become Fisher z connectomes.
+    target
+        The column to predict: two classes, or a number.
+    classes
+        The two values of ``target`` to tell apart, if it has more.
+    methods
+        Any of ``rfe``, ``ncfs``, ``cpm``, ``haufe``, ``ttest``, ``nbs`` and ``connsearch``.
+        Default: all that suit the target.
+    permutations
+        The number of relabellings, under each of which every method selects anew. 0 skips the
+        tests.
+    folds, repeats
+        The cross-validation. A subject's scans, and a family's, stay in one fold.
+    edges
+        How many edges RFE and Haufe keep, and NCFS at most. Default: 1,000, or a quarter of all
+        if that is fewer.
+    cpm_p
+        CPM keeps the edges whose uncorrected p is lower.
+    nbs_threshold
+        NBS joins the edges whose t is further from zero.
+    components, size
+        ConnSearch's components, as in ``connsearch``.
+    model
+        ``svm`` for classes or ``ridge`` for a number, where the target could be either.
+    C, penalty
+        The cost of the SVMs, and the penalty of ridge regression.
+    seed
+        Decides the folds and the relabellings.
+    **options
+        Those of ``read``, and ``jobs`` and ``quiet``.
+    """
+    settings = EdgeSettings(
+        edges=edges, C=C, penalty=penalty, cpm_p=cpm_p, nbs_threshold=nbs_threshold
+    )
+    require_choice("model", model or "svm", ("svm", "ridge"))
+    scans, compute = begin(data, options)
+    scans, target, names = select_target(scans, target, classes)
+    kind = choose_model(model, None, scans.table[target], classes is not None)
+    names = () if kind == "ridge" else names
+    chosen, notes = _choose_methods(methods, continuous=not names)
+    plan = _Plan(target, names, chosen, settings, folds, repeats, seed)
+    # A rehearsal, so that a design that cannot work is refused before any scan is read.
+    plan.draw(scans, min(permutations, 1))
+    if "connsearch" in chosen:
+        Blueprint(components, size, scans.regions)
+
+    connectomes = connectomes_of(scans, compute)
+    select_target(connectomes, target, names)
+    design, labellings, dealt = plan.draw(connectomes, permutations)
+    shared: dict[str, Any] = {
+        "target": target,
+        "classes": list(names),
+        "permutations": permutations,
+        "folds": folds,
+        "repeats": repeats,
+        "model": kind,
+        "C": C,
+        "penalty": penalty,
+        "size": size,
+        "seed": seed,
+    }
+    log, search, study = connectomes.log, None, _describe(connectomes, design, labellings)
+    if "connsearch" in chosen:
+        own = shared | {"classes": names or None, "components": components}
+        own |= {name: value for name, value in options.items() if name in vars(compute)}
+        search = Search(connectomes, **own)
+        found = search.result
+        log = log.plus(dropped=found.provenance.dropped, notes=found.provenance.notes)
+        study["connsearch"] = {"settings": found.settings, "study": found.study}
+        shared["components"] = found.settings["components"]
+    tally = Tally(connectomes.regions)
+    findings = {
+        method: plan.run(method, connectomes, design, labellings, dealt, tally, search, compute)
+        for method in chosen
+    }
+
+    balance = check_balance(connectomes.table, design)
+    log = log.plus(notes=[*notes, *labellings.notes(), *balance_warnings(balance)])
+    own_tables = {method: found.selection.table for method, found in findings.items()}
+    shown = dict.fromkeys([*KEYS, target, "site", "family", "volumes", "mean_fd"])
+    kept = settings.keep(connectomes.values.shape[1])
+    return ComparisonResult(
+        settings=shared | vars(settings) | {"methods": chosen, "edges": kept},
+        provenance=Provenance.of(replace(connectomes, log=log), compute.map),
+        balance=balance,
+        **method_tables(findings, tally, SCORES[kind].column, tested=permutations > 0),
+        edges=edge_table(findings, connectomes, design),
+        ncfs_curve=own_tables.get("ncfs"),
+        nbs_components=own_tables.get("nbs"),
+        **(search.fields() if search else {}),
+        folds=dealt.table(design.subjects),
+        sample=connectomes.table.filter(list(shown)),
+        regions=connectomes.regions,
+        labellings=labellings.labels,
+        study=study,
+    )
+
+
+def _choose_methods(
+    methods: Sequence[str] | None, *, continuous: bool
+) -> tuple[list[str], list[str]]:
+    """The methods in their usual order, and a note on any that the default leaves out."""
+    if methods is None:
+        if not continuous:
+            return list(NAMES), []
+        note = "RFE and NCFS tell classes apart, so they were left out for this continuous target."
+        return [method for method in NAMES if method not in FOR_CLASSES], [note]
+    asked = [name.lower() for name in ([methods] if isinstance(methods, str) else methods)]
+    if not asked:
+        raise InputError(f"--methods names no method; choose from {', '.join(NAMES)}.")
+    for method in asked:
+        require_choice("methods", method, NAMES)
+    return [method for method in NAMES if method in asked], []
+
+
+def _describe(connectomes: Connectomes, design: Design, labellings: Labellings) -> dict[str, Any]:
+    test = RelabelledT(design)
+    return {
+        "design": design.kind,
+        "subjects": len(design.subjects),
+        "families": design.n_families,
+        "sites": int(design.site.max()) + 1,
+        "scale": connectomes.scale,
+        "exhaustive": labellings.exhaustive,
+        "test": test.name,
+        "df": test.df,
+        "tested_subjects": int(test.used.sum()),
+    }
+
+
+@dataclass(frozen=True)
+class _Plan:
+    target: str
+    classes: tuple[str, ...]
+    methods: list[str]
+    settings: EdgeSettings
+    folds: int
+    repeats: int
+    seed: int
+
+    def draw(self, scans: Scans, permutations: int) -> tuple[Design, Labellings, Folds]:
+        """The streams are those of ``connsearch``, so its folds and relabellings are these too."""
+        for_labels, for_folds = generators(self.seed, 2)
+        design = Design.from_table(scans.table, self.target, self.classes)
+        for method in self.methods:
+            require_design("ttest" if method == "connsearch" else method, design)
+        n = len(scans.regions)
+        if n < 3:
+            raise InputError(f"At least 3 regions are needed to compare edges; there are {n}.")
+        self.settings.keep(n * (n - 1) // 2)
+        labellings = relabel(design, permutations, for_labels)
+        observed = design.labels[None]
+        folds = draw_folds(design, observed, for_folds, folds=self.folds, repeats=self.repeats)
+        return design, labellings, folds
+
+    def run(
+        self,
+        method: str,
+        connectomes: Connectomes,
+        design: Design,
+        labellings: Labellings,
+        folds: Folds,
+        tally: Tally,
+        search: Search | None,
+        compute: Compute,
+    ) -> Findings:
+        values, settings, strength = connectomes.values, self.settings, None
+        if method in SELECTORS:
+            selection, counts = select_and_count(
+                method, values, design, labellings, settings, tally, compute
+            )
+        else:
+            if search and method not in TESTS:
+                selection, strength = search.selection, search.strength
+            else:
+                selection = TESTS[method](values, design, labellings, settings, compute)
+            # Under 19 relabellings in 20 a test selects nothing, so its prevalence has no null.
+            counts = tally(selection.selected)[None]
+        learner = SelectThenFit(
+            method=method,
+            table=connectomes.table,
+            design=design,
+            settings=settings,
+            components=search.edges if search else (),
+            folds=self.folds,
+            seed=self.seed,
+        )
+        scores = held_out_scores(learner, values, folds, compute)
+        return Findings(selection, counts, scores, strength)

@@ -1,0 +1,100 @@
+"""Whether a selection favours some network pairs or regions more than chance selections do.
+
+Edges that share a region rise and fall together, so chance selections come in clumps, and neither
+a binomial nor a uniform draw describes them. Each relabelling makes its own selection instead.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.compute import Compute
+from neurolocus.data import Regions
+from neurolocus.methods.edges import SELECTORS, EdgeSettings, Selection
+from neurolocus.methods.edges.selection import Selector
+from neurolocus.stats.design import Design
+from neurolocus.stats.network_pairs import NetworkPairs, degrees
+from neurolocus.stats.pvalues import familywise_p, permutation_p
+from neurolocus.stats.relabelling import Labellings
+
+#: Scores, over labellings and edges, in an item of work. RFE and NCFS take far longer for each.
+_SCORES_AT_ONCE = {"rfe": 60_000, "ncfs": 60_000, "cpm": 2_000_000, "haufe": 2_000_000}
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Counts selected edges by region and then by network pair, in one row."""
+
+    regions: Regions
+
+    @functools.cached_property
+    def pairs(self) -> NetworkPairs | None:
+        networks = self.regions.networks
+        return NetworkPairs(networks) if networks and len(set(networks)) > 1 else None
+
+    def __call__(self, selected: np.ndarray) -> np.ndarray:
+        by_pair = np.zeros(0) if self.pairs is None else self.pairs.sums(selected)
+        return np.r_[degrees(selected, len(self.regions)), by_pair]
+
+    def tables(self, counts: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """By region and by pair, from a row of counts per labelling. One row gives no p-values."""
+        n = len(self.regions)
+        regions = self.regions.table.filter(["number", "name", "network"])
+        regions = regions.rename(columns={"number": "region"}).assign(edges=n - 1)
+        pairs = NetworkPairs(["", ""]).table[:0] if self.pairs is None else self.pairs.table
+        share = counts[:, :n].sum(axis=1) / (n * (n - 1))
+        return _tested(regions, counts[:, :n], share), _tested(pairs, counts[:, n:], share)
+
+
+def _tested(groups: pd.DataFrame, counts: np.ndarray, share: np.ndarray) -> pd.DataFrame:
+    expected = np.outer(share, groups["edges"])
+    prevalence = counts / np.where(expected > 0, expected, 1)
+    table = groups.assign(
+        selected=counts[0].astype(int),
+        expected=expected[0],
+        prevalence=prevalence[0] if share[0] else np.nan,
+        **dict.fromkeys(["prevalence_null", "p", "p_fwe"], np.nan),
+    )
+    if len(counts) == 1 or groups.empty:
+        return table
+    # Small groups swing widely and would own the maximum, so each is put on the scale of its own
+    # labellings. The observed one is among them, which keeps the test exact.
+    z = np.sqrt(prevalence)
+    z -= z.mean(axis=0)
+    z /= np.maximum(z.std(axis=0), 1e-6)
+    return table.assign(
+        prevalence_null=prevalence[1:].mean(axis=0),
+        p=permutation_p(prevalence),
+        p_fwe=familywise_p(z[0], z.max(axis=1)),
+    )
+
+
+def select_and_count(
+    method: str,
+    values: np.ndarray,
+    design: Design,
+    labellings: Labellings,
+    settings: EdgeSettings,
+    tally: Tally,
+    compute: Compute,
+) -> tuple[Selection, np.ndarray]:
+    """The observed selection, and a row of counts for every labelling."""
+    # The cores go to the labellings, or if there is only one, to its fit.
+    inner = None if labellings.permutations else compute
+    selector = SELECTORS[method](values, design, settings, inner)
+    step = int(np.clip(_SCORES_AT_ONCE[method] // values.shape[1], 1, 100))
+    batches = [
+        Labellings(labellings.labels[rows], labellings.weights[rows], exhaustive=False)
+        for rows in (slice(i, i + step) for i in range(0, len(labellings.labels), step))
+    ]
+    work = functools.partial(_select, selector, tally)
+    answers = compute.map(work, batches, label=f"Selecting with {method}")
+    observed, counts = next(answers)
+    return observed, np.vstack([counts, *(more for _, more in answers)])
+
+
+def _select(selector: Selector, tally: Tally, batch: Labellings) -> tuple[Selection, np.ndarray]:
+    selections = selector(batch)
+    return selections[0], np.array([tally(selection.selected) for selection in selections])

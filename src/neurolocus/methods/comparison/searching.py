@@ -1,0 +1,49 @@
+"""ConnSearch, put in the terms of the edge methods."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from neurolocus.data import Connectomes, Log
+from neurolocus.methods.comparison.agreement import mean_component_score
+from neurolocus.methods.connsearch.components import Components
+from neurolocus.methods.connsearch.group import connsearch
+from neurolocus.methods.edges import Selection
+from neurolocus.stats.pvalues import ALPHA
+
+
+class Search:
+    """An edge is selected if a significant component holds it, and scores as its best one does.
+
+    Attributes
+    ----------
+    edges
+        The edges of each component.
+    strength
+        Per region, the mean score of the components that hold it.
+    """
+
+    def __init__(self, connectomes: Connectomes, **options: Any) -> None:
+        # The comparison records the files, once.
+        table = connectomes.table.drop(columns="path", errors="ignore")
+        self.result = result = connsearch(replace(connectomes, table=table, log=Log()), **options)
+        rule, scores = result.settings["components"], result.components[result.score.column]
+        parts = Components.from_table(result.components, result.regions, rule)
+        self.edges = [parts.edges(component) for component in range(len(parts))]
+        self.strength = mean_component_score(parts, scores.to_numpy(), len(result.regions))
+        n_edges = connectomes.values.shape[1]
+        best, selected = np.full(n_edges, np.nan), np.zeros(n_edges, dtype=bool)
+        for own, score, p in zip(self.edges, scores, result.components["p_fwe"], strict=True):
+            best[own] = np.fmax(best[own], score)
+            selected[own] |= p < ALPHA
+        self.selection = Selection(best, selected)
+
+    def fields(self) -> dict[str, Any]:
+        """What ``ComparisonResult`` stores, beside the settings and the study."""
+        return {
+            "components": self.result.components,
+            "composition": self.result.composition,
+            "component_edges": self.result.edges,
+            "component_null": self.result.null,
+        }

@@ -1,0 +1,81 @@
+"""The methods' findings, gathered into tables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.data import Connectomes
+from neurolocus.data.edges import edge_regions
+from neurolocus.methods.comparison.agreement import agreement, leading
+from neurolocus.methods.comparison.prevalence import Tally
+from neurolocus.methods.edges import SELECTORS, Selection, select_edges
+from neurolocus.stats.design import Design
+from neurolocus.stats.pvalues import ALPHA
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """One method's selection, its rows of counts from a ``Tally``, and its score in each repeat.
+
+    ``strength`` ranks the regions, where their numbers of selected edges are not to do that.
+    """
+
+    selection: Selection
+    counts: np.ndarray
+    held_out: list[float]
+    strength: np.ndarray | None = None
+
+
+def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["method", None]).reset_index(0).reset_index(drop=True)
+
+
+def method_tables(
+    findings: Mapping[str, Findings], tally: Tally, score: str, *, tested: bool
+) -> dict[str, pd.DataFrame]:
+    """The tables of ``ComparisonResult`` that have rows for each method."""
+    regions, networks, summary = {}, {}, []
+    for method, found in findings.items():
+        by_region, networks[method] = tally.tables(found.counts)
+        counts = by_region["selected"].to_numpy()
+        strength = counts.astype(float) if found.strength is None else found.strength
+        regions[method] = by_region.assign(strength=strength, leading=leading(strength, counts))
+        edges = int(found.selection.selected.sum())
+        groups = by_region if tally.pairs is None else networks[method]
+        passed = (groups["p_fwe"] < ALPHA).any() if method in SELECTORS else edges > 0
+        summary.append((method, edges, np.mean(found.held_out), bool(tested and passed)))
+    by_region = _stacked(regions)
+    repeats = {
+        method: pd.DataFrame(enumerate(found.held_out, 1), columns=["repeat", score])
+        for method, found in findings.items()
+    }
+    return {
+        "summary": pd.DataFrame(summary, columns=["method", "edges", score, "significant"]),
+        "networks": _stacked(networks),
+        "region_counts": by_region,
+        "agreement": agreement({m: f.selection.selected for m, f in findings.items()}, by_region),
+        "repeats": _stacked(repeats),
+    }
+
+
+def edge_table(
+    findings: Mapping[str, Findings], connectomes: Connectomes, design: Design
+) -> pd.DataFrame:
+    """A row per edge: its regions, each method's score, and then the rest."""
+    regions = connectomes.regions.table.rename(columns={"number": "region"})
+    high, low = edge_regions(len(regions))
+    columns = {
+        f"{name}_{side}": values.to_numpy()[ends]
+        for name, values in regions.filter(["region", "name", "network"]).items()
+        for side, ends in (("a", low), ("b", high))
+    }
+    selections = {method: found.selection for method, found in findings.items()}
+    columns |= {method: own.score.astype(np.float32) for method, own in selections.items()}
+    columns["t"] = select_edges("cpm", connectomes.values, design).score.astype(np.float32)
+    columns["methods"] = np.sum([own.selected for own in selections.values()], axis=0)
+    for method, own in selections.items():
+        more = {"selected": own.selected, **own.columns}
+        columns |= {f"{method}_{name}": values for name, values in more.items()}
+    return pd.DataFrame(columns)

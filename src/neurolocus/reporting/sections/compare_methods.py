@@ -1,0 +1,147 @@
+"""The methods paragraph of a comparison."""
+
+from neurolocus.methods.comparison.prediction import FOLD_PERMUTATIONS
+from neurolocus.methods.comparison.result import NAMES, ComparisonResult
+from neurolocus.methods.connsearch.result import in_words
+from neurolocus.methods.edges import SELECTORS, TESTS
+from neurolocus.reporting import citations
+from neurolocus.reporting.sections.connsearch_methods import describe_components
+
+_REFERENCES = {
+    "rfe": [
+        "Guyon I, Weston J, Barnhill S, Vapnik V (2002). Gene selection for cancer classification "
+        "using support vector machines. Machine Learning 46(1), 389-422."
+    ],
+    "ncfs": [
+        "Yang W, Wang K, Zuo W (2012). Neighborhood component feature selection for "
+        "high-dimensional data. Journal of Computers 7(1), 161-168."
+    ],
+    "cpm": [
+        "Shen X, Finn ES, Scheinost D, Rosenberg MD, Chun MM, Papademetris X, Constable RT (2017). "
+        "Using connectome-based predictive modeling to predict individual behavior from brain "
+        "connectivity. Nature Protocols 12(3), 506-518."
+    ],
+    "haufe": [
+        "Haufe S, Meinecke F, Görgen K, Dähne S, Haynes JD, Blankertz B, Bießmann F (2014). On the "
+        "interpretation of weight vectors of linear models in multivariate neuroimaging. "
+        "NeuroImage 87, 96-110."
+    ],
+    "nbs": [
+        "Zalesky A, Fornito A, Bullmore ET (2010). Network-based statistic: identifying "
+        "differences in brain networks. NeuroImage 53(4), 1197-1207."
+    ],
+}
+
+
+def references(result: ComparisonResult) -> list[str]:
+    own = [work for method in result.settings["methods"] for work in _REFERENCES.get(method, [])]
+    return [
+        citations.BOGDAN,
+        *own,
+        *[citations.WU] * (result.settings.get("components") == "region"),
+    ]
+
+
+def methods(result: ComparisonResult) -> str:
+    settings, study = result.settings, result.study
+    scale = {"z": " (Fisher z)", "r": " (correlations)", "unknown": ""}[study["scale"]]
+    target = settings["target"] + f" ({', '.join(settings['classes'])})" * bool(settings["classes"])
+    sentences = [
+        f"Following Bogdan et al. (2023), we used neurolocus "
+        f"{result.provenance.versions['neurolocus']} to relate {target} to {len(result.sample)} "
+        f"connectomes{scale} of {len(result.regions)} regions from {study['subjects']} "
+        "participants.",
+        f"Edge-wise statistics were {study['test']} values on the means of "
+        f"{study['tested_subjects']} participants (df = {study['df']}).",
+        *(_describe(result, method) for method in settings["methods"]),
+        _validation(result),
+        _relabelling(result),
+        _prevalence(result),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _describe(result: ComparisonResult, method: str) -> str:
+    settings = result.settings
+    count = result.summary.set_index("method")["edges"][method]
+    if method == "connsearch" and result.components is not None:
+        rule = describe_components(settings["components"], len(result.components), settings["size"])
+        return (
+            f"ConnSearch cross-validated a model for each component. {rule} Its family-wise "
+            "p-values came from the highest score of any component under each relabelling."
+        )
+    return {
+        "rfe": (
+            "Recursive feature elimination (RFE; Guyon et al., 2002) refitted a linear support "
+            f"vector machine (C = {settings['C']:g}, balanced classes), each time dropping the "
+            f"0.1% of all edges with the least weight, until {count} remained."
+        ),
+        "ncfs": (
+            "Neighbourhood component feature selection (NCFS; Yang et al., 2012) weighted edges "
+            "scaled to the unit interval (sigma = lambda = 1), with no scan a neighbour of its own "
+            f"participant or family; we kept the {count} heaviest, in the middle of the plateau of "
+            "nearest-neighbour accuracy."
+        ),
+        "cpm": (
+            "Connectome-based predictive modelling (CPM; Shen et al., 2017) kept the edges with an "
+            f"uncorrected p < {settings['cpm_p']:g}, and regressed the target on the sums of the "
+            "positive and of the negative ones."
+        ),
+        "haufe": (
+            f"Linear kernel ridge regression (penalty {settings['penalty']:g}) was fitted to all "
+            "edges, each edge was correlated with the training predictions (Haufe et al., 2014), "
+            f"and the {count} strongest were kept."
+        ),
+        "ttest": "Edge-wise t-tests were corrected by the largest |t| under each relabelling.",
+        "nbs": (
+            "The network-based statistic (NBS; Zalesky et al., 2010) joined edges with |t| > "
+            f"{settings['nbs_threshold']:g}, each sign apart, and compared the number of edges in "
+            "each component with the largest of either sign under each relabelling."
+        ),
+    }[method]
+
+
+def _validation(result: ComparisonResult) -> str:
+    settings, study = result.settings, result.study
+    unit = "participant" if study["families"] == study["subjects"] else "family"
+    repeats = f"{settings['repeats']} repeats of " * (settings["repeats"] > 1)
+    text = (
+        f"We measured the {result.score.name} in {repeats}{settings['folds']}-fold "
+        f"cross-validation that kept each {unit} in one fold, repeating every selection within "
+        "the training folds"
+    )
+    if tests := [NAMES[m] for m in settings["methods"] if m in TESTS]:
+        text += f" (for the {in_words(tests)}, with {FOLD_PERMUTATIONS} relabellings)"
+    model = "a linear support vector machine" if settings["classes"] else "ridge regression"
+    if fitted := [NAMES[m] for m in settings["methods"] if m not in ("cpm", "haufe")]:
+        text += f"; for {in_words(fitted)}, {model} was then fitted to the selected edges"
+    return f"{text}."
+
+
+def _relabelling(result: ComparisonResult) -> str:
+    study = result.study
+    if not result.permutations:
+        return "No permutation test was run."
+    related = study["families"] < study["subjects"]
+    schemes = []
+    if study["design"] != "between":
+        change = "conditions" if result.settings["classes"] else "sign of the target's deviations"
+        schemes.append(f"swapping the {change} within {'families' if related else 'participants'}")
+    if study["design"] != "within" or not result.settings["classes"]:
+        limits = " of one site" * (study["sites"] > 1) + ", families kept together" * related
+        schemes.append(f"exchanging values between participants{limits}")
+    count = f"all {result.permutations} possible" if study["exhaustive"] else result.permutations
+    return f"All tests used the same {count} relabellings, made by {' and by '.join(schemes)}."
+
+
+def _prevalence(result: ComparisonResult) -> str:
+    tested = [NAMES[method] for method in result.settings["methods"] if method in SELECTORS]
+    if not tested or not result.permutations:
+        return ""
+    groups = "region" if result.networks.empty else "pair of networks, and each region"
+    return (
+        f"For each {groups}, prevalence was the number of selected edges over that expected from "
+        f"an even spread. For {in_words(tested)}, we tested it by repeating the whole selection "
+        "under each relabelling, and corrected by the largest standardised square root of a "
+        "prevalence."
+    )
