@@ -47,7 +47,8 @@ def test_t_and_edge_colours_equal_the_connsearch_package():
     from statsmodels.stats.multitest import multipletests
 
     scans = repeated(np.random.default_rng(0), group=0.5, own=0.5)
-    scans.values[:] += 0.3  # The package takes a diagonal above the other edges for a region.
+    # The package builds the right components only from edges between its diagonal and 1.
+    scans.values[:] = 0.3 + scans.values / 2
     x = to_matrix(scans.values.astype(float)).reshape(16, 2, 2, 18, 18)
     parts = get_components(x, 6)
     stacked = np.array([x[..., part, :][..., part] for part in parts])

@@ -29,7 +29,7 @@ def groups_of(result, scans):
 
 
 def test_every_method_replicates_a_planted_effect():
-    scans = repeated(np.random.default_rng(0), 24, group=3)
+    scans = repeated(np.random.default_rng(0), 32, group=1)
     result = replicate(scans, methods=METHODS, top=6, edges=12, chance_draws=9)
     assert (result.summary["dice"] > 0.8).all()
     assert (result.summary["dice"] > result.summary["chance"]).all()
@@ -70,10 +70,10 @@ def test_chance_allows_for_regions_that_many_components_share():
     assert (rows["p"] < 0.05).sum() <= 3
 
 
-@pytest.mark.parametrize("effect", [0, 0.8])
+@pytest.mark.parametrize("effect", [0, 0.12])
 def test_the_interval_of_two_groups_covers_the_mean_over_studies(effect):
     rng = np.random.default_rng(3)
-    pattern, rows = effect * 0.1 * rng.standard_normal(435) * np.linspace(2, 0, 435) ** 2, []
+    pattern, rows = effect * (np.arange(435) < 45), []
     for seed in range(40):
         table = scans_table(["ab"] * 24)
         values = noise(table, 30, rng) + (table[["y"]] == "b").to_numpy() * pattern

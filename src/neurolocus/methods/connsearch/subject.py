@@ -116,7 +116,7 @@ def connsearch_subject(
             "noise_guard": noise_guard,
             "seed": seed,
         },
-        provenance=Provenance.of(replace(connectomes, log=log)),
+        provenance=Provenance.of(replace(connectomes, log=log), compute.map),
         balance=balance,
         components=parts.table(regions, **scores),
         composition=parts.composition(regions),

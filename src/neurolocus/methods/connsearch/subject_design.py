@@ -97,8 +97,9 @@ def _panels(cells: Cells, site: np.ndarray) -> list[Panel]:
         columns, own = np.unique(found, return_inverse=True)
         weights = np.zeros((len(columns), len(columns)))
         np.add.at(weights, (own[:, [0, 1, 0, 1]], own[:, [2, 3, 3, 2]]), [1, 1, -1, -1])
-        pairs, rows = np.nonzero(weights), np.array(subjects)
-        panels.append(Panel(rows, index[np.ix_(rows, columns)], *pairs, weights[pairs]))
+        (first, second), rows = np.nonzero(weights), np.array(subjects)
+        own_cells = index[np.ix_(rows, columns)]
+        panels.append(Panel(rows, own_cells, first, second, weights[first, second]))
     return panels
 
 
@@ -115,7 +116,7 @@ def lay_out(
         unused[np.concatenate([layout.cells.scans[cell] for cell in panel.cells.flat])] = False
     if not unused.any():
         return scans.noting(*_warnings(scans, layout, repeat)), layout
-    reason = f"the subject lacks this and another value of '{target}' in the same two {repeat}s"
+    reason = f"no second {repeat} of the subject holds both this and another value of '{target}'"
     if remove:
         reason += f", or fewer than {_FEWEST_FOR_A_MEAN} subjects of the site have those"
     return lay_out(scans.drop(unused, reason), target, classes, repeat, remove=remove)

@@ -82,9 +82,8 @@ class SubjectSearchResult(Result):
         if "p_fwe_own" not in self.components:
             return f"{text} An effect that everyone shares would give this too."
         own = int((self.significant["p_fwe_own"] < ALPHA).sum())
-        return (
-            f"{text} With the group's shared effect removed, that holds in {own or 'none'} of them."
-        )
+        count = "all" if own == found > 1 else own or "none"
+        return f"{text} With the group's shared effect removed, that holds in {count} of them."
 
     def details(self) -> list[str]:
         study = self.study

@@ -119,7 +119,9 @@ def icc(
             "goal": goal,
             "seed": seed,
         },
-        provenance=Provenance.of(replace(connectomes, log=log.plus(notes=_notes(observed)))),
+        provenance=Provenance.of(
+            replace(connectomes, log=log.plus(notes=_notes(observed))), compute.map
+        ),
         balance=check_balance(connectomes.table, observed.design) if target else None,
         summary=summary,
         components=parts.table(regions, **estimates.columns(of_parts, goal), edge_icc=edge_icc),
@@ -149,7 +151,7 @@ def _study(connectomes: Connectomes, observed: Observations) -> dict[str, Any]:
         "subjects": len(observed.design.subjects),
         "families": observed.design.n_families,
         "repeats": int(np.bincount(observed.subject).max()),
-        "scans": float(np.median(holds.sum(axis=1))),
+        "scans": round(np.median(holds.sum(axis=1))),
         "volumes": None if np.isnan(volumes) else float(volumes),
         "scale": connectomes.scale,
     }

@@ -24,6 +24,7 @@ class Earlier:
 
     @classmethod
     def read(cls, source: str | Path | Result) -> "Earlier":
+        record: dict[str, Any]
         if isinstance(source, Result):
             record, files = {"kind": source.kind, "settings": source.settings}, []
         else:

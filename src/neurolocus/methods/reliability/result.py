@@ -48,25 +48,28 @@ class ReliabilityResult(Result):
         what = "the significant components" if limited else "components"
         whose = "their edges" if limited else "edges"
         needed = [
-            "is out of reach" if np.isnan(n) else f"takes {n:.0f} {repeat}{'s' if n > 1 else ''}"
+            f"no number of {repeat}s" if np.isnan(n) else f"{n:.0f} {repeat}{'s' if n > 1 else ''}"
             for n in (parts["sessions"], edges["sessions"])
         ]
+        scans = self.study["scans"]
+        unit = f"One {repeat}" + f" (the mean of {scans} scans)" * (scans > 1)
         return (
-            f"One {repeat} has a mean ICC of {_estimate(parts)} for {what} and "
-            f"{_estimate(edges)} for {whose}. An ICC of {self.settings['goal']:g} {needed[0]} for "
-            f"{what} and {needed[1]} for {whose}."
+            f"{unit} has a mean ICC of {_estimate(parts)} for {what} and {_estimate(edges)} for "
+            f"{whose}. An ICC of {self.settings['goal']:g} is reached with {needed[0]} for {what} "
+            f"and {needed[1]} for {whose}."
         )
 
     def details(self) -> list[str]:
         study, settings = self.study, self.settings
         target = settings["target"]
-        length = f" ({study['volumes']:.0f} volumes)" if study["volumes"] else ""
+        length = (
+            f", {study['volumes']:.0f} volumes a {settings['repeat']}" if study["volumes"] else ""
+        )
         removed = f"; the effect of '{target}' was removed" if target else ""
         return [
             f"{len(self.sample)} scans of {study['subjects']} subjects, {len(self.regions)} "
-            f"regions. {FORMS[settings['form']]}{removed}.",
-            f"One {settings['repeat']} typically stands for {study['scans']:.0f} "
-            f"scan{'s' * (study['scans'] >= 1.5)}{length}.",
+            f"regions{length}.",
+            f"{FORMS[settings['form']]}{removed}.",
         ]
 
 

@@ -163,7 +163,7 @@ def replicate(
             "chance_draws": chance_draws,
             "seed": seed,
         },
-        provenance=Provenance.of(replace(connectomes, log=log)),
+        provenance=Provenance.of(replace(connectomes, log=log), compute.map),
         balance=balance,
         summary=summary,
         **tabulate(found, drawn, regions),

@@ -19,6 +19,7 @@ from neurolocus.methods.connsearch.subject_design import lay_out
 from neurolocus.methods.connsearch.subject_inference import family_means, signed_t
 from neurolocus.methods.edges import SELECTORS, TESTS, EdgeSettings, require_design, select_edges
 from neurolocus.methods.edges.selection import Selector
+from neurolocus.methods.inputs import Options
 from neurolocus.methods.replication.groups import Group
 from neurolocus.stats.design import Design
 from neurolocus.stats.folds import draw_folds
@@ -49,7 +50,10 @@ class Evidence:
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """What every group is analysed with. ``search`` holds options of both searches."""
+    """What every group is analysed with. ``search`` holds the options of both searches.
+
+    If ``ranked``, the best regions are compared, so that no threshold is needed.
+    """
 
     search: dict[str, Any]
     model: str
@@ -92,16 +96,20 @@ class Plan:
             return self._of_subject_search(data, group, compute)
         return self._of_edges(method, data, group, compute)
 
-    def _search(self, search: Callable[..., Any], data: Connectomes, **options: Any) -> Any:
+    def _search(
+        self, search: Callable[..., Any], data: Connectomes, compute: Compute, **options: Any
+    ) -> Any:
         """``rows -> result``. The caller records the files and the balance, once."""
         unused = {"path", "volumes", "mean_fd"} - {self.search["target"]}
         table = data.table.drop(columns=list(unused), errors="ignore")
         bare = replace(data, table=table, log=Log())
-        return lambda rows, **more: search(bare.take(rows), **self.search | options | more)
+        passed = vars(compute).keys() & Options.__annotations__
+        options = self.search | {name: getattr(compute, name) for name in passed} | options
+        return lambda rows, **more: search(bare.take(rows), **options | more)
 
     def _of_group_search(self, data: Connectomes, group: Group, compute: Compute) -> Evidence:
         options = {"model": self.model, "folds": self.folds, "repeats": self.repeats}
-        run = self._search(connsearch, data, seed=group.seed, **options, **vars(compute))
+        run = self._search(connsearch, data, compute, seed=group.seed, **options)
         whole = run(group.rows, permutations=self.draws if self.ranked else self.permutations)
         column = whole.score.column
         parts = [
@@ -117,9 +125,7 @@ class Plan:
 
     def _of_subject_search(self, data: Connectomes, group: Group, compute: Compute) -> Evidence:
         options = {"repeat": self.repeat, "remove_group_effect": self.remove_group_effect}
-        run = self._search(
-            connsearch_subject, data, **options, **vars(replace(compute, quiet=True))
-        )
+        run = self._search(connsearch_subject, data, compute, quiet=True, **options)
         whole, *parts = map(run, (group.rows, *group.halves))
         scores = family_means(whole.similarity, whole.subjects["family"].to_numpy())
         signs = np.random.default_rng(group.seed).choice([-1.0, 1.0], (self.draws, len(scores)))

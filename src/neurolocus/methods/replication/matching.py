@@ -28,7 +28,7 @@ def choose_cuts(
     reference = next((method for method, size in sizes.items() if size), None)
     wanted = sizes[reference] if reference else _PAPERS_SHARE * n_regions
     for method in evidence.keys() - cuts.keys():
-        cuts[method] = [matching_cut(evidence[method], wanted)] * len(evidence[method])
+        cuts[method] = [matching_cut(evidence[method], float(wanted))] * len(evidence[method])
     return reference, cuts
 
 

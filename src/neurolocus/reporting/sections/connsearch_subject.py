@@ -21,12 +21,19 @@ _ABDI = (
     "Measurement and Statistics 3, 103-107."
 )
 _ROWS = 10
+_DETAILS = ["similarity", "t_cov", "t_own", "shared_members"]
+_FORMATS = dict.fromkeys(_DETAILS, ".2f") | {"p_fwe_own": "p", "shared_members": ".0%"}
+_MEANINGS = {
+    "t_cov": "t_cov is the t of covariances; p is that of the lower of the two.",
+    "p_fwe_own": "Columns that end in _own repeat the test with the group's shared effect removed.",
+    "shared_members": "shared_members is the share of people's own regions that are the group's.",
+}
 
 
 def page(result: SubjectSearchResult, *, cores: Sequence[int] | None = None) -> Page:
     view = _view(result)
-    tables = [*view.summary(result.composition), *view.everything()]
-    summary, everything = (_explained(result, tables[:2]), _explained(result, tables[2:]))
+    brief = result.components.drop(columns=_DETAILS, errors="ignore")
+    summary = _explained(replace(view, table=brief).summary(result.composition))
     by_region = result.settings["components"] == "region"
     return Page(
         title=f"Subject-specific ConnSearch: {result.settings['target']}",
@@ -37,7 +44,7 @@ def page(result: SubjectSearchResult, *, cores: Sequence[int] | None = None) -> 
             Text(_edges(result)),
             *view.graphs(cores),
             *_people(result),
-            *everything,
+            *_explained(view.everything()),
         ],
         methods=_methods(result),
         references=[citations.BOGDAN, _ABDI, *[citations.WU] * by_region],
@@ -54,25 +61,22 @@ def _view(result: SubjectSearchResult) -> ComponentView:
 
     rule = result.settings["components"]
     components = Components.from_table(result.components, result.regions, rule)
-    score = Score("t", "t value", ".2f")
+    score = Score("t", "similarity t", ".2f")
     return ComponentView(
         result.components, result.regions, components, score, result.threshold, edge_values
     )
 
 
-def _explained(result: SubjectSearchResult, blocks: list[Block]) -> list[Block]:
+def _explained(blocks: list[Block]) -> list[Block]:
     """The blocks, with the columns that only this search has formatted and explained."""
-    formats = {"similarity": ".2f", "t_own": ".2f", "p_fwe_own": "p", "shared_members": ".0%"}
-    more = ""
-    if "t_cov" in result.components:
-        formats["t_cov"] = ".2f"
-        more += " t_cov is the t of covariances; p is that of the lower of the two."
-    if "t_own" in result.components:
-        more += " t_own and p_fwe_own repeat the test with the group's shared effect removed."
-    if result.settings["per_subject"]:
-        more += " shared_members is the share of people's own regions that are also the group's."
     return [
-        replace(block, formats={**block.formats, **formats}, caption=block.caption + more)
+        replace(
+            block,
+            formats={**block.formats, **_FORMATS},
+            caption=" ".join(
+                [block.caption, *(_MEANINGS[c] for c in block.frame if c in _MEANINGS)]
+            ),
+        )
         if isinstance(block, Table)
         else block
         for block in blocks
