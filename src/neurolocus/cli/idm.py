@@ -79,7 +79,8 @@ def idm(
     bootstraps
         Resamples of subjects for intervals and p-values. 0 skips them.
     behavior
-        Columns of scores: map where people who are alike in one are alike in the brain.
+        A table of scores, names of columns, or a table and then names in it. Maps where people
+        who are alike in a score are alike in the brain.
     permutations
         Relabellings for the test of --behavior.
     seed

@@ -10,7 +10,8 @@ from neurolocus.data.spaces import Surface, Volume
 from neurolocus.errors import InputError, require_at_least
 from neurolocus.simulation.result import SIMULATED, Simulation
 
-_FEATURES, _TRAITS, _PATCH = 40, 3, 12
+_FEATURES, _PATCH = 40, 12
+_TRAIT_SHARES = np.array([0.7, 0.2, 0.1])
 _SMOOTH_SHARE, _WAVELENGTH, _VOXEL, _TR = 0.3, 60.0, 3.0, 2.0
 
 
@@ -21,15 +22,15 @@ def simulate_responses(
     volumes: int = 300,
     side: int = 14,
     rotation: float = 1.0,
-    individual: float = 0.8,
-    noise: float = 2.0,
+    individual: float = 1.0,
+    noise: float = 3.0,
     space: Regions | Surface | Volume | None = None,
     seed: int = 0,
 ) -> Simulation:
     """Simulate people who watch the same film.
 
     Each location responds to a mix of the film's features. How strongly a person responds to each
-    feature follows three traits; the first trait is the column ``score``.
+    feature follows three traits; the strongest is the column ``score``.
 
     Parameters
     ----------
@@ -71,13 +72,13 @@ def simulate_responses(
         size=smooth.shape
     )
     planted = xyz[:, 0] > np.median(xyz[:, 0])
-    by_trait = rng.normal(size=(_TRAITS, _FEATURES)) / _TRAITS**0.5
+    by_trait = rng.normal(size=(len(_TRAIT_SHARES), _FEATURES)) * _TRAIT_SHARES[:, None] ** 0.5
     film = [_sluggish(rng, volumes, _FEATURES) for _ in range(runs)]
     patches = _patches(xyz, np.arange(len(xyz)))
 
     rows, loaders = [], []
     for subject, own in enumerate(rng.spawn(subjects)):
-        traits = own.standard_normal(_TRAITS)
+        traits = own.standard_normal(len(_TRAIT_SHARES))
         gains = 1 + individual * traits @ by_trait
         tuning = common * np.where(planted[:, None], gains, 1)
         for patch in patches:

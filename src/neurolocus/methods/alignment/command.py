@@ -12,11 +12,18 @@ from neurolocus.methods.alignment.applying import apply_saved
 from neurolocus.methods.alignment.model import Alignment
 from neurolocus.methods.alignment.output import assemble
 from neurolocus.methods.alignment.places import Parcels
-from neurolocus.methods.alignment.plan import Lights, Plan, check_radius, make_plan, named
+from neurolocus.methods.alignment.plan import (
+    Lights,
+    Plan,
+    begin_study,
+    check_radius,
+    make_plan,
+    named,
+)
 from neurolocus.methods.alignment.result import AlignResult
 from neurolocus.methods.alignment.runs import gap_volumes
 from neurolocus.methods.alignment.study import Cleaning, with_files
-from neurolocus.methods.inputs import Options, begin
+from neurolocus.methods.inputs import Options
 from neurolocus.models.procrustes.templates import draft_in_turn, person_by_person
 from neurolocus.models.procrustes.transforms import apply_transform, fit_transform, standardised
 from neurolocus.prepare.timeline import Choice, Part, parts_table, train_and_test
@@ -87,7 +94,7 @@ def align(
             "--apply fits nothing, so it takes no --template, --parcels, --spacing, --train or "
             "--test."
         )
-    scans, compute = begin(data, options)
+    scans, compute = begin_study(data, options)
     if apply is not None:
         return apply_saved(scans, apply, cleaning, settings, compute)
     plan = make_plan(
@@ -154,4 +161,5 @@ def _fit(
 
     for person, values in enumerate(person_by_person(fit, range(len(people)), compute, "Aligning")):
         transforms[person] = values
-    return standardised(common), transforms
+    ends = np.cumsum([piece.volumes for piece in train])[:-1]
+    return np.hstack([standardised(x) for x in np.split(common, ends, axis=1)]), transforms

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from neurolocus.compute import Compute
-from neurolocus.data import Scans
+from neurolocus.data import Result, Scans
 from neurolocus.errors import InputError, require_at_least
 from neurolocus.io.images.meshes import mesh_files
+from neurolocus.io.outputs import result_field
 from neurolocus.io.reading import Source
 from neurolocus.methods.alignment import places, runs
 from neurolocus.methods.alignment.places import Parcels
@@ -22,6 +23,7 @@ from neurolocus.methods.alignment.study import (
     time_series,
     with_files,
 )
+from neurolocus.methods.inputs import Options, begin
 from neurolocus.models.searchlights import Searchlights
 from neurolocus.prepare.timeline import Part, volumes_in
 
@@ -92,6 +94,14 @@ class Lights:
                 "volumes, which cannot determine it. More data or smaller areas would align better."
             )
         return notes
+
+
+def begin_study(data: Source, options: Options) -> tuple[Scans, Compute]:
+    """Scans that were read or saved before still need ``surfaces``, but not for reading."""
+    stored = isinstance(data, str | Path) and result_field(Path(data).expanduser())
+    if stored or isinstance(data, Scans | Result):
+        options = options | {"surfaces": None}
+    return begin(data, options)
 
 
 def check_radius(option: str, radius: float, spacing: float | None = None) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from neurolocus.compute import Compute
-from neurolocus.data.columns import as_numbers, find_column
+from neurolocus.data.columns import as_numbers
 from neurolocus.errors import InputError, listing
 from neurolocus.methods.alignment.places import keys
 from neurolocus.methods.alignment.study import Study
@@ -32,9 +32,8 @@ class Score:
     notes: list[str]
 
 
-def score_columns(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
-    """The table's spelling of each name, once its values are known to serve."""
-    columns = list(dict.fromkeys(find_column(table, name) for name in names))
+def require_scores(table: pd.DataFrame, columns: Sequence[str]) -> None:
+    """Refuse a column that does not hold a score per person."""
     for column in columns:
         own = pd.Series(as_numbers(table, column)).groupby(table["subject"])
         if (several := own.nunique() > 1).any():
@@ -48,7 +47,6 @@ def score_columns(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
                 f"--behavior needs '{column}' to vary among at least {_FEWEST_SUBJECTS} subjects; "
                 f"{len(values)} have it, with the values {listing(values.unique())}."
             )
-    return columns
 
 
 def draw_score(study: Study, column: str, permutations: int, rng: np.random.Generator) -> Score:

@@ -11,14 +11,15 @@ from neurolocus.data.columns import as_text
 from neurolocus.errors import InputError, listing, require_at_least, require_choice
 from neurolocus.io.reading import Source
 from neurolocus.methods.alignment.places import Parcels
-from neurolocus.methods.alignment.plan import Plan, check_radius, make_plan, named
+from neurolocus.methods.alignment.plan import Plan, begin_study, check_radius, make_plan, named
 from neurolocus.methods.alignment.runs import gap_volumes
 from neurolocus.methods.alignment.study import Cleaning, with_files
-from neurolocus.methods.differences.behavior import draw_score, relate, score_columns
+from neurolocus.methods.behavior import Behavior, with_behavior
+from neurolocus.methods.differences.behavior import draw_score, relate, require_scores
 from neurolocus.methods.differences.matrices import INDICES, SCALES, Transforms, kinds_of, measure
 from neurolocus.methods.differences.reliability import summarise
 from neurolocus.methods.differences.result import IdmResult
-from neurolocus.methods.inputs import Options, begin, generators
+from neurolocus.methods.inputs import Options, generators
 from neurolocus.prepare.timeline import (
     Choice,
     Part,
@@ -60,7 +61,7 @@ def idm(
     crop: bool = False,
     downsample: bool = True,
     bootstraps: int = 20000,
-    behavior: Sequence[str] | None = None,
+    behavior: Behavior | None = None,
     permutations: int = 1000,
     seed: int = 0,
     **options: Unpack[Options],
@@ -90,7 +91,8 @@ def idm(
     bootstraps
         Resamples of subjects, or of families, for intervals and p-values. 0 skips them.
     behavior
-        Columns of scores. Maps where people who are alike in one are alike in the brain.
+        A table of scores, names of columns, or a table and then names in it. Maps where people
+        who are alike in a score are alike in the brain.
     permutations
         Relabellings for the test of ``behavior``.
     seed
@@ -107,10 +109,9 @@ def idm(
     if not align and (template is not None or train is not None):
         raise InputError("--no-align fits no alignment, so it takes no --template or --train.")
     cleaning = Cleaning(overlap=overlap, crop=crop, downsample=downsample)
-    scans, compute = begin(data, options)
-    columns = score_columns(
-        scans.table, [behavior] if isinstance(behavior, str) else behavior or ()
-    )
+    scans, compute = begin_study(data, options)
+    scans, columns = with_behavior(scans, behavior, options.get("id_column"))
+    require_scores(scans.table, columns)
     for_bootstraps, *for_scores = generators(seed, 1 + len(columns))
     plan = make_plan(
         scans,
@@ -123,7 +124,7 @@ def idm(
     )
     study, gap = plan.study, gap_volumes(gap, plan.tr)
     trains, tests = _parts(plan, train, test, gap, transforms if align else None)
-    score_columns(study.scans.table, columns)
+    require_scores(study.scans.table, columns)
     scores = [
         draw_score(study, column, permutations, rng)
         for column, rng in zip(columns, for_scores, strict=True)

@@ -84,10 +84,10 @@ class IdmResult(Result):
         if gain["p"] < ALPHA:
             verdict = "a gain" if gain["gain"] > 0 else "a loss"
         elif not np.isnan(gain["p"]):
-            verdict = "no clear change, with a difference"
+            verdict = "no clear change"
         return (
             f"{start} with anatomical alignment and {gain['hyperaligned']:.3f} with "
-            f"hyperalignment: {verdict} of {gain['gain']:+.3f}{_interval(gain)}."
+            f"hyperalignment: {verdict} ({gain['gain']:+.3f}{_interval(gain, ', ', '')})."
         )
 
     def details(self) -> list[str]:
@@ -111,5 +111,6 @@ class IdmResult(Result):
         return lines
 
 
-def _interval(row: pd.Series) -> str:
-    return "" if np.isnan(row["low"]) else f" (95% interval {row['low']:.3f} to {row['high']:.3f})"
+def _interval(row: pd.Series, before: str = " (", after: str = ")") -> str:
+    ends = f"{before}95% interval {row['low']:.3f} to {row['high']:.3f}{after}"
+    return "" if np.isnan(row["low"]) else ends

@@ -28,12 +28,14 @@ def polar(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     largest = np.maximum(_squared_norms(gram) ** 0.25, 1e-30)[:, None, None]
     gram *= largest**-2
     x, low = _halley(matrices / largest.astype(np.float32), gram, _FIRST_BOUND)
-    x, done = _finish(x, low)
-    if not done.all():
-        # Once more reaches singular values that are 50 times smaller.
-        late = ~done
-        x[late], done[late] = _finish(x[late], low)
-    return x, done
+    x, error = _finish(x, low)
+    allowed = x.shape[-1] * _TOLERANCE**2
+    # Once more reaches a value that is 50 times smaller. The factor is sensitive to the sum of
+    # the two smallest, so one may lag, which makes an error below 1, but two may not.
+    late = (error >= allowed) & (error < 1)
+    if late.any():
+        x[late], error[late] = _finish(x[late], low)
+    return x, error < allowed
 
 
 def exact_polar(matrix: np.ndarray) -> np.ndarray:
@@ -49,11 +51,11 @@ def exact_polar(matrix: np.ndarray) -> np.ndarray:
 
 
 def _finish(x: np.ndarray, low: float) -> tuple[np.ndarray, np.ndarray]:
+    """Two more steps, and the sum of (s^2 - 1)^2 after them."""
     for _ in range(2):
         x, low = _halley(x, x.mT @ x, low)
     x *= 2 / (1 + low)  # The values now lie on both sides of 1, which halves the error.
-    error = _squared_norms(_shifted(x.mT @ x, -1))
-    return x, error < x.shape[-1] * _TOLERANCE**2
+    return x, _squared_norms(_shifted(x.mT @ x, -1))
 
 
 def _halley(x: np.ndarray, gram: np.ndarray, low: float) -> tuple[np.ndarray, float]:

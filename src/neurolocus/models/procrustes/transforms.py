@@ -12,6 +12,9 @@ from neurolocus.models.searchlights import Searchlights, Tile
 _BATCH_VALUES = 160_000
 """Of the matrices decomposed together: a few arrays of this size fit a core's cache."""
 
+_SMALLEST_ITERATED = 32
+"""Below this size an SVD is as quick, and rounding to float32 weighs more on each entry."""
+
 
 def standardised(series: np.ndarray) -> np.ndarray:
     """Each row with mean 0 and variance 1, as a new float32 array. A flat row becomes zeros."""
@@ -55,13 +58,14 @@ def _rotations(
     total = np.zeros_like(cross)
     order = tile.lights[np.argsort(lights.sizes[tile.lights], kind="stable")]
     count = max(1, _BATCH_VALUES // lights.sizes[order[-1]] ** 2)
-    hopeful = True
+    # A lone rotation is not averaged with others, so it gets full precision.
+    hopeful = len(order) > 1
     for batch in np.array_split(order, -(-len(order) // count)):
         local = [np.searchsorted(tile.locations, lights[s]).astype(np.uint32) for s in batch]
         size = len(local[-1])
         rotations = np.zeros((len(batch), size, size), np.float32)
         done = np.zeros(len(batch), bool)
-        if hopeful and size < series.shape[1]:
+        if hopeful and _SMALLEST_ITERATED <= size < series.shape[1]:
             for members, matrix in zip(local, rotations, strict=True):
                 gather(cross, members, matrix)
             rotations, done = polar(rotations)

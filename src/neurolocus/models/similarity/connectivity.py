@@ -17,11 +17,16 @@ _SCALES = ("all", "coarse", "fine")
 
 
 class _Person(NamedTuple):
-    """``unit`` scales each member's residual to length 1; ``sums`` adds each scale's profiles."""
+    """``mean`` is over locations. ``unit`` and ``levels`` have a value per searchlight member.
+
+    ``unit`` scales its residual to length 1. ``levels`` is the mean of its profile less the
+    searchlight's, at the scales ``all`` and ``fine``.
+    """
 
     series: np.ndarray
+    mean: np.ndarray
     unit: np.ndarray
-    sums: np.ndarray
+    levels: np.ndarray
 
 
 def connectivity(data: np.ndarray, lights: Searchlights, compute: Compute) -> dict[str, np.ndarray]:
@@ -44,31 +49,33 @@ def _totals(values: np.ndarray, lights: Searchlights) -> np.ndarray:
     return np.add.reduceat(values, lights.starts[:-1], dtype=float)
 
 
+def _centred(values: np.ndarray, lights: Searchlights) -> np.ndarray:
+    return values - np.repeat(_totals(values, lights) / lights.sizes, lights.sizes)
+
+
 def _person(lights: Searchlights, order: np.ndarray, series: np.ndarray) -> _Person:
     from neurolocus.models.similarity.residuals import split_products
 
     squares = split_products(series, series, lights.starts, lights.members, order)[1]
     varied = squares > 1e-10 * series.shape[1]
     unit = varied / np.sqrt(np.where(varied, squares, 1))
-    degree = np.einsum("vt,t->v", series, series.sum(axis=0, dtype=float))[lights.members]
-    whole = _totals(degree, lights)
-    mean = whole / lights.sizes
-    fine = _totals(unit * (degree - np.repeat(mean, lights.sizes)), lights)
-    return _Person(series, unit, np.array([whole, mean, fine]))
+    mean = series.mean(axis=0, dtype=float)
+    level = _centred(np.einsum("vt,t->v", series, mean)[lights.members], lights)
+    levels = np.array([level, _centred(unit * level, lights)], np.float32)
+    return _Person(series, mean.astype(np.float32), unit, levels)
 
 
 def _products(lights: Searchlights, order: np.ndarray, pair: tuple[_Person, _Person]) -> np.ndarray:
-    """(scale, searchlight): the inner product of two people's centred signatures."""
+    """(scale, searchlight): the inner product of two people's centred signatures.
+
+    Each profile is split into its mean over the targets and the rest. Subtracting the means
+    afterwards instead would lose the digits that a strong global signal takes up.
+    """
     from neurolocus.models.similarity.residuals import split_products
 
     a, b = pair
-    carried = np.linalg.multi_dot([b.series, b.series.T, a.series])
+    carried = np.linalg.multi_dot([b.series, (b.series - b.mean).T, a.series - a.mean])
     coarse, fine = split_products(a.series, carried, lights.starts, lights.members, order)
-    sizes = lights.sizes
-    inner = [
-        _totals(fine, lights) + sizes * coarse,
-        coarse,
-        _totals(fine * a.unit * b.unit, lights),
-    ]
-    lengths = len(a.series) * np.array([sizes, np.ones_like(sizes), sizes])
-    return inner - a.sums * b.sums / lengths
+    of_all, of_fine = len(a.series) * a.levels * b.levels
+    whole = _totals(fine + of_all, lights) + lights.sizes * coarse
+    return np.array([whole, coarse, _totals(fine * a.unit * b.unit + of_fine, lights)])

@@ -16,7 +16,7 @@ from neurolocus.stats.pvalues import ALPHA
 _NAMES = ("Anatomical", "Hyperaligned")
 _COLUMNS = (
     "Means over searchlights, with 95% bootstrap intervals. The gain is hyperaligned less "
-    "anatomical; its p is not corrected for the number of rows."
+    "anatomical, and the share is that of searchlights that gained; p is not corrected over rows."
 )
 
 Panels = dict[str, list[np.ndarray]]
@@ -51,10 +51,12 @@ def _table(frame: pd.DataFrame, caption: str) -> Table:
             ends = zip(values, frame[column.removesuffix("low") + "high"], strict=True)
             if values.notna().any():
                 # Columns must differ in name, and the spaces do not show.
-                shown["95% interval" + " " * len(shown)] = [f"{a:.3f} to {b:.3f}" for a, b in ends]
+                shown["95% CI" + " " * len(shown)] = [
+                    f"{a:.3f},\N{NO-BREAK SPACE}{b:.3f}" for a, b in ends
+                ]
         elif not column.endswith("high") and values.notna().any():
-            shown["above 0" if column == "share" else column.replace("_", " ")] = values.to_list()
-    formats = dict.fromkeys(shown, ".3f") | {"above 0": ".1%", "p": "p", "p fwe": "p"}
+            shown[column.replace("_", " ")] = values.to_list()
+    formats = dict.fromkeys(shown, ".3f") | {"share": ".1%", "p": "p", "p fwe": "p"}
     return Table(pd.DataFrame(shown), caption, formats | {"significant": ".0f"})
 
 
@@ -86,7 +88,9 @@ class _Report:
         blocks: list[Block] = [Figure(name, drawing, f"{caption} {self.view.caption}")]
         if len(self.names) == 2:
             gains = {title: new - old for title, (old, new) in panels.items()}
-            change = brain_maps(self.view, gains, label=f"Change in {label.lower()}")
+            change = brain_maps(
+                self.view, gains, label=f"Change in {label.lower()}", columns=2 - len(gains) % 2
+            )
             points = {t: (self.per_area(a), self.per_area(b)) for t, (a, b) in panels.items()}
             blocks += [
                 Figure(f"{name}-gain", change, f"{label}: hyperaligned less anatomical."),
@@ -149,7 +153,9 @@ class _Report:
     def scales(self) -> list[Block]:
         blocks = self.at_scales("scales", split=True)
         if self.result.scales is not None:
-            caption = "The gain at the fine scale, less the gain at the coarse scale."
+            caption = (
+                "The fine gain less the coarse gain, and the share of areas where it is larger."
+            )
             blocks.insert(1, _table(self.result.scales, caption))
         text = Text("Coarse is an area's mean series, and fine is what remains at each location.")
         return [Heading("Coarse and fine scales"), text, *blocks] if blocks else []

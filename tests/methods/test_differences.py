@@ -1,0 +1,184 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from responses import QUIET, direct_similarity, film, of_subjects, spheres
+from scipy.stats import zscore
+
+import neurolocus
+from neurolocus import InputError, align, idm
+from neurolocus.io.store.record import write_result
+from neurolocus.reporting.sections.idm import page
+from neurolocus.simulation.responses import simulate_responses
+
+SMALL = {"radius": 5, "align_radius": 7, "bootstraps": 200, **QUIET}
+
+
+@pytest.fixture(scope="module")
+def study():
+    return simulate_responses(subjects=14)
+
+
+@pytest.fixture(scope="module")
+def found(study):
+    return idm(study, align_radius=12, behavior="score", bootstraps=500, **QUIET)
+
+
+def test_alignment_raises_fine_scale_reliability_where_tuning_was_planted(study, found):
+    x = study.scans.space.coordinates[:, 0]
+    assert set(study.planted["location"]) == set(np.flatnonzero(x > 0) + 1)
+    before, after = (
+        found.map("reliability_response_fine", a) for a in ("anatomical", "hyperaligned")
+    )
+    assert after[x > 6].mean() > before[x > 6].mean() + 0.25
+    assert abs(after[x < -9].mean()) < 0.15
+    gain = found.gains.set_index(["index", "scale"]).loc["response", "fine"]
+    assert gain["low"] > 0
+    assert gain["p"] < 0.05
+    assert found.scales.loc[0, "difference"] > 0
+
+
+def test_a_planted_score_is_found_only_where_it_acts(study, found):
+    hits = found.map("behavior_score_response_all_pfwe") < 0.05
+    assert hits.any()
+    assert study.scans.space.coordinates[hits, 0].min() > -9
+
+
+def test_without_differences_reliability_is_near_zero_unless_a_transform_is_shared():
+    """Without a template, a target built in turn would give about 0.4."""
+    found = {"own": [], "template": [], "shared": []}
+    options = SMALL | {"bootstraps": 0, "scales": ["all"]}
+    for seed in range(4):
+        scans = film(subjects=16, side=8, volumes=100, rotation=0, individual=0, seed=seed)
+        group, others = of_subjects(scans, range(1, 13)), of_subjects(scans, range(13, 17))
+        found["own"].append(idm(group, **options))
+        found["template"].append(idm(group, template=others, **options))
+        found["shared"].append(idm(group, template=others, transforms="shared", **options))
+    means = {k: np.mean([r.summary["reliability"] for r in v], axis=0) for k, v in found.items()}
+    assert np.abs([means["own"], means["template"]]).max() < 0.06
+    assert means["shared"][1] > means["template"][1] + 0.04
+    assert any("inflates" in note for note in found["shared"][0].provenance.notes)
+
+
+def test_no_align_equals_the_definition_on_halves_of_all_the_data():
+    scans = film()
+    result = idm(scans, align=False, **SMALL)
+    assert list(result.summary) == ["index", "scale", "alignment", "reliability", "low", "high"]
+    assert set(result.summary["alignment"]) == {"anatomical"}
+    runs = np.array([zscore(scans[i]).T for i in range(20)]).reshape(5, 4, 36, 60)
+    halves = [np.concatenate([runs[:, r], runs[:, r + 1]], axis=2) for r in (0, 2)]
+    lights = spheres(scans.space.coordinates, 5)
+
+    def across(a, b, light=14):
+        first, second = (
+            direct_similarity(x, lights[light], *k) for x, k in zip(halves, (a, b), strict=True)
+        )
+        return np.corrcoef(first, second)[0, 1]
+
+    for index, scale, _, mean, *_ in result.summary.to_numpy():
+        values = result.map("reliability", index, scale, "anatomical")
+        assert values[14] == pytest.approx(across((index, scale), (index, scale)), abs=1e-3)
+        assert mean == pytest.approx(values.mean(), abs=1e-6)
+    a, b = ("response", "all"), ("geometry", "all")
+    agreement = result.map("agreement_response_geometry_anatomical")[14]
+    assert agreement == pytest.approx((across(a, b) + across(b, a)) / 2, abs=1e-3)
+    square = result.matrix(0, 1, 14).to_numpy()[np.triu_indices(5, 1)]
+    np.testing.assert_allclose(square, direct_similarity(halves[1], lights[14], *a), atol=1e-4)
+
+
+def test_agreement_between_alignments_and_its_ceiling(found):
+    (a1, a2), (h1, h2) = found.matrices[:2, :, 150]
+    r = np.corrcoef([a1, a2, h1, h2])
+    assert found.map("alignments_response")[150] == pytest.approx((r[0, 3] + r[1, 2]) / 2, abs=1e-4)
+    assert found.map("ceiling_response")[150] == pytest.approx((r[0, 1] * r[2, 3]) ** 0.5, abs=1e-4)
+
+
+def test_a_single_run_is_split_in_time_with_gaps():
+    parts = idm(film(runs=1, volumes=230), **SMALL).parts
+    assert parts["part"].tolist() == ["train 1", "train 2", "test 1", "test 2"]
+    assert parts["first"].tolist() == [1, 61, 121, 181]
+    assert parts["last"].tolist() == [50, 110, 170, 230]
+
+
+def test_a_saved_template_of_other_people_serves():
+    scans = film(subjects=7)
+    saved = align(of_subjects(scans, [5, 6, 7]), radius=7, **QUIET)
+    result = idm(of_subjects(scans, range(1, 5)), template=saved, **SMALL)
+    assert result.study["template"] == 3
+    assert result.matrices[1].mean() > 1.5 * result.matrices[0].mean()
+    assert any("fewer than three people" in note for note in result.provenance.notes)
+
+
+def test_jobs_and_the_order_of_scans_do_not_matter():
+    scans = film()
+    one = idm(scans, behavior="score", **SMALL)
+    two = idm(scans.take(np.arange(20)[::-1]), behavior="score", **SMALL | {"jobs": 2})
+    pd.testing.assert_frame_equal(one.gains, two.gains, check_exact=True)
+    np.testing.assert_array_equal(one.maps.values, two.maps.values)
+
+
+def test_families_are_resampled_whole_and_a_missing_score_is_noted():
+    scans = film(subjects=8)
+    number = scans.table["subject"].astype(int)
+    table = scans.table.assign(
+        family=(number + 1) // 2, score=scans.table["score"].where(number > 1)
+    )
+    result = idm(replace(scans, table=table), align=False, behavior="score", **SMALL)
+    assert result.study["families"] == 4
+    assert any("Subject '01' has no 'score'" in note for note in result.provenance.notes)
+
+
+def test_refusals():
+    scans = film()
+    aligned = align(scans, radius=7, **QUIET)
+    for data, options, message in [
+        (of_subjects(scans, [1, 2, 3]), {}, "at least 4 subjects, but there are 3"),
+        (scans, {"train": "all"}, "must not overlap"),
+        (scans, {"train": "1-2", "test": "2-4"}, "overlap: both hold"),
+        (scans, {"template": of_subjects(scans, [2, 3])}, "scans of subject '02', '03'"),
+        (scans, {"template": aligned}, "template and the test data overlap"),
+        (aligned, {"align": False}, "'run-1', 'run-2' of these aligned series"),
+        (scans, {"align": False, "train": "1"}, "takes no --template or --train"),
+        (scans, {"indices": ["rdm"]}, "--indices is 'rdm'"),
+        (scans, {"behavior": "run"}, "one 'run' per person"),
+        (scans, {"behavior": "tr"}, "'tr' to vary"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            idm(data, **SMALL | options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"parcels": "whole", "behavior": "score"},
+        {"align": False, "indices": ["geometry"], "bootstraps": 0},
+        {"scales": ["fine"], "indices": ["response", "connectivity"]},
+    ],
+)
+def test_partial_studies_have_a_report(options):
+    result = idm(film(), **SMALL | options)
+    assert "nan" not in result.finding + page(result).methods
+
+
+def test_command_line_and_report(cli, open_report, tmp_path):
+    (tmp_path / "in").mkdir()
+    write_result(simulate_responses(subjects=6, side=6, volumes=60), tmp_path / "in")
+    pd.DataFrame({"subject": range(1, 7), "memory <b>": [3, 1, 4, 1, 5, 9]}).to_csv(
+        tmp_path / "s.csv", index=False
+    )
+    status, out, _ = cli(
+        *("idm", tmp_path / "in", "--no-align", "--indices", "response", "geometry"),
+        *("--behavior", tmp_path / "s.csv", "--out", tmp_path / "out"),
+    )
+    assert status == 0
+    assert neurolocus.load(tmp_path / "out").finding in out
+    assert (tmp_path / "out/maps/reliability_response_fine_anatomical.nii.gz").exists()
+    assert "memory <b>" in open_report(tmp_path / "out").inner_text("body")
+
+
+def test_sherlock(real_data):
+    result = idm(real_data / "sherlock", parcels="whole", indices=["response"], **SMALL)
+    assert result.parts["last"].tolist() == [221, 463, 704, 946]
+    assert result.summary["reliability"].between(-1, 1).all()
+    assert result.summary.set_index("scale").loc["fine", "reliability"].iloc[0] > 0.3
