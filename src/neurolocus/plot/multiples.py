@@ -113,7 +113,7 @@ def coloured_tables(
     label: str,
     signed: bool,
 ) -> Drawing:
-    """Tables with the same rows and columns, coloured by value where they are ``marked``."""
+    """Tables with the same rows and columns, coloured by value, and pale unless ``marked``."""
     first = next(iter(panels.values()))
     names = [shorten(str(name), 26) for name in first.index]
     rows, columns = first.shape
@@ -132,8 +132,10 @@ def coloured_tables(
     limit = limit if limit > 0 else 1
     scale = ScalarMappable(Normalize(-limit * signed, limit), DIVERGING if signed else "YlOrRd")
     for place, (panel, (title, table)) in enumerate(zip(axes, panels.items(), strict=True)):
-        shown = np.ma.masked_where(~marked[title].to_numpy(bool), table.to_numpy(float))
-        panel.pcolormesh(shown, cmap=scale.cmap, norm=scale.norm)
+        passed = marked[title].to_numpy(bool)
+        panel.pcolormesh(scale.to_rgba(table.to_numpy(float)))
+        panel.pcolormesh(np.dstack([np.ones((rows, columns, 3)), 0.75 * ~passed]))
+        panel.scatter(*np.argwhere(passed).T[::-1] + 0.5, 6, "white", edgecolors=INK, lw=0.4)
         panel.hlines(range(1, rows), 0, columns, "0.9", linewidth=0.4)
         panel.vlines(range(1, columns), 0, rows, "0.9", linewidth=0.4)
         panel.add_patch(Rectangle((0, 0), columns, rows, fill=False, lw=0.6, clip_on=False))

@@ -103,4 +103,5 @@ def regional_table(maps: object) -> pd.DataFrame | None:
     if not (isinstance(maps, Maps) and isinstance(maps.space, Regions)):
         return None
     values = pd.DataFrame(maps.values.T, columns=list(maps.table["name"]))
-    return maps.space.table.rename(columns={"number": "region"}).join(values, lsuffix="_own")
+    regions = maps.space.table.rename(columns={"number": "region"})
+    return regions.drop(columns=values.columns, errors="ignore").join(values)

@@ -128,9 +128,8 @@ def analyse(
     )
     null = simulations = None
     if plan.null_draws:
-        draws, tested = for_null.spawn(plan.null_draws), plan.tested
-        label = f"Gaussian clouds{of_task}"
-        null = cloud_ambiguities(tested.gram(gram), tested.drawn, ks, draws, compute, label)
+        own, drawn, label = plan.tested.gram(gram), plan.tested.drawn, f"Gaussian clouds{of_task}"
+        null = cloud_ambiguities(own, drawn, ks, plan.null_draws, for_null, compute, label)
     if plan.simulations:
         grams = pseudo_grams(values[shown], plan.shown.gram(gram), for_simulations, compute)
         subjects = np.array(study.subjects)[shown]

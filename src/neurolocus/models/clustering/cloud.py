@@ -17,20 +17,24 @@ def cloud_ambiguities(
     gram: np.ndarray,
     drawn: np.ndarray,
     ks: range,
-    draws: list[np.random.Generator],
+    draws: int,
+    rng: np.random.Generator,
     compute: Compute,
     label: str | None = None,
 ) -> np.ndarray:
     """(1 + draw, k): the ambiguity of the subjects themselves, then that of each rotation."""
+    # Were all studies of one size to share the default seed's rotations, the luck of that one
+    # draw would set their false-positive rate. Ranks tell studies apart, and survive rounding.
+    own = np.random.default_rng([rng.integers(2**63), *gram.diagonal().argsort()])
+    seeds = own.integers(2**63, size=draws).tolist()
     variances = np.linalg.eigvalsh(gram)[1:]
     work = functools.partial(_rotated, variances[variances > 1e-12 * variances[-1]], drawn, ks)
-    return np.array([resampled_ambiguity(gram, drawn, ks), *compute.map(work, draws, label=label)])
+    return np.array([resampled_ambiguity(gram, drawn, ks), *compute.map(work, seeds, label=label)])
 
 
-def _rotated(
-    variances: np.ndarray, drawn: np.ndarray, ks: range, rng: np.random.Generator
-) -> np.ndarray:
-    return resampled_ambiguity(rotated_gram(variances, drawn.shape[1], rng), drawn, ks)
+def _rotated(variances: np.ndarray, drawn: np.ndarray, ks: range, seed: int) -> np.ndarray:
+    gram = rotated_gram(variances, drawn.shape[1], np.random.default_rng(seed))
+    return resampled_ambiguity(gram, drawn, ks)
 
 
 def rotated_gram(variances: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -219,7 +219,7 @@ def _subjects(result: SubgroupsResult) -> Table:
     if len(result.tasks) > 1:
         table = result.subjects.pivot(index="subject", columns="task", values=f"k{focus}")
         caption = f"Each subject's cluster at k = {focus}. tables/subjects.tsv has much more."
-        return Table(table[result.tasks].reset_index(allow_duplicates=True), caption)
+        return Table(table[result.tasks].add_suffix(f" k{focus}").reset_index(), caption)
     columns = ["subject", f"k{focus}", "stability", "activity", *PCS]
     caption = (
         f"Each subject's cluster at k = {focus}, how often they stayed with its other members, the "

@@ -6,7 +6,7 @@ import pandas as pd
 from neurolocus.methods.subgroups.result import SubgroupsResult
 from neurolocus.plot.multiples import Curve, coloured_tables, curves
 from neurolocus.plot.style import Drawing, category_colours, shorten
-from neurolocus.reporting.blocks import Block, Figure, Heading, Table, Text
+from neurolocus.reporting.blocks import Block, Figure, Heading, Table
 from neurolocus.reporting.sections.subgroups_tasks import file_name, lead_in, shown, titled
 from neurolocus.stats.pvalues import ALPHA
 
@@ -48,9 +48,9 @@ def _family(
     """``layout`` has the columns that run across and that give colour, then their labels."""
     corrected = f"{what}, corrected for the false discovery rate over all {tests['p'].count()}."
     table = Table(shown(result, tests.sort_values("p", kind="stable")), corrected, _FORMATS)
-    if not (tests["p_fdr"] < ALPHA).any():
-        return [Text(f"{what}: none passes the correction."), table]
-    caption = f"{corrected} Those that do not pass at .05 are white."
+    passed = (tests["p_fdr"] < ALPHA).any()
+    verdict = "Those that pass have a dot; the rest are pale." if passed else "None passes."
+    caption = f"{corrected} {verdict}"
     if tests["score"].nunique() > _MOST_SCORES:
         caption += f" Shown are the {_MOST_SCORES} scores with the lowest p."
     return [Figure(name, _coloured(result, tests, *layout), caption), table]
