@@ -33,8 +33,8 @@ class Computing:
     jobs: int | None = None
     """How many cores to use. Default: all that this process may."""
 
-    device: Literal["cpu", "cuda"] | None = None
-    """Where the heavy arithmetic runs. Default: cpu."""
+    device: Literal["cpu", "cuda"] = "cpu"
+    """cuda runs connsearch, compare's NCFS, align, idm and salience on a GPU."""
 
     scheduler: str | None = None
     """The address of a Dask scheduler whose workers do the long work."""

@@ -19,7 +19,7 @@ def parse_size(size: str | float) -> float:
 
 
 def spare_bytes(memory: str | float | None, needed: float) -> float:
-    """What is left of the limit, by default the machine's memory, once ``needed`` more are taken."""
+    """What is left of the limit, by default the machine's memory, after ``needed`` more."""
     import psutil
 
     limit = psutil.virtual_memory().total if memory is None else parse_size(memory)

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ from neurolocus.methods.connectomes.cleaning import Fit, fit_scan
 from neurolocus.methods.connectomes.correlating import correlate
 from neurolocus.methods.connectomes.planning import Plan
 
+_IMAGE_CHUNK_BYTES = 40e6
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Done:
@@ -31,7 +33,7 @@ class Done:
     measures: list[dict[str, Any]]
     dropped: list[Dropped]
     global_signal: np.ndarray | None
-    load_cleaned: Callable[[], np.ndarray] | None
+    load_cleaned: Callable[[], np.ndarray] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,43 +61,60 @@ class _Shelf:
         return np.load(self._folder / f"{scan}.npy")
 
 
+def _one(
+    regional: bool, keep: bool, item: tuple[int, Plan]
+) -> tuple[Done, list[np.ndarray], np.ndarray | None] | str:
+    """A finished scan, its connectomes and, to ``keep``, its cleaned series; or why it failed."""
+    scan, plan = item
+    try:
+        fit = fit_scan(plan)
+        cleaned = _cleaned(plan, fit) if regional else None
+        parts, dropped = ([], []) if cleaned is None else correlate(plan, fit, cleaned)
+    except (InputError, OSError, EOFError) as error:
+        return str(error)
+    done = Done(
+        scan=scan,
+        summary=_summary(plan, fit),
+        labels=[part.labels for part in parts],
+        measures=[part.measures for part in parts],
+        dropped=[*_left_out(plan, fit), *dropped],
+        global_signal=fit.global_signal,
+    )
+    return done, [part.edges for part in parts], cleaned if keep else None
+
+
 def stream(series: TimeSeries, plans: list[Plan], compute: Compute, *, keep: bool = False) -> Study:
     """Clean and correlate every scan, and ``keep`` the regional series if asked."""
     regional, shelf = isinstance(series.space, Regions), _Shelf() if keep else None
-
-    def one(scan: int) -> tuple[Done, list[np.ndarray]] | str:
-        try:
-            plan = plans[scan]
-            fit = fit_scan(plan)
-            cleaned = _cleaned(plan, fit) if regional else None
-            parts, dropped = ([], []) if cleaned is None else correlate(plan, fit, cleaned)
-        except (InputError, OSError, EOFError) as error:
-            return str(error)
-        done = Done(
-            scan=scan,
-            summary=_summary(plan, fit),
-            labels=[part.labels for part in parts],
-            measures=[part.measures for part in parts],
-            dropped=[*_left_out(plan, fit), *dropped],
-            global_signal=fit.global_signal,
-            load_cleaned=shelf.put(scan, cleaned) if shelf and cleaned is not None else None,
-        )
-        return done, [part.edges for part in parts]
-
-    # How many connectomes there will be is not known yet, and a bytearray grows without a copy.
+    compute = _fitted(compute, series, plans)
+    work = functools.partial(_one, regional, keep)
+    label = "Cleaning" if regional else "Fitting"
+    outcomes = compute.blocks(work, list(enumerate(plans)), label=label)
+    # A bytearray grows without a copy, and some of the planned connectomes may not come.
     done, failed, edges = [], {}, bytearray()
-    outcomes = compute.map(one, range(len(plans)), label="Cleaning" if regional else "Fitting")
     for outcome, plan in zip(outcomes, plans, strict=True):
         if isinstance(outcome, str):
             failed[plan.name] = outcome
-        else:
-            done.append(outcome[0])
-            edges += b"".join(each.data for each in outcome[1])
+            continue
+        scan, parts, cleaned = outcome
+        if shelf and cleaned is not None:
+            scan = replace(scan, load_cleaned=shelf.put(scan.scan, cleaned))
+        done.append(scan)
+        edges += b"".join(part.data for part in parts)
     if not done:
         first = next(iter(failed))
         raise InputError(f"No scan could be used. {first}: {failed[first]}")
     log = _log(series.log, plans, done, failed)
     return Study(done, np.frombuffer(edges, np.float32), _runs(series, plans, done), log)
+
+
+def _fitted(compute: Compute, series: TimeSeries, plans: list[Plan]) -> Compute:
+    """Room for a connectome per scan and condition, and for a scan and its residuals per worker."""
+    width, volumes = len(series.space), series.table.get("volumes", pd.Series([0])).max()
+    cells = width**2 if isinstance(series.space, Regions) else 0
+    count = sum(len(plan.timing.chosen) if plan.timing else 1 for plan in plans)
+    per_scan = _IMAGE_CHUNK_BYTES + 12 * width * np.nan_to_num(volumes) + 32 * cells
+    return compute.fitted(held=2 * cells * count, per_block=per_scan)
 
 
 def _cleaned(plan: Plan, fit: Fit) -> np.ndarray:
