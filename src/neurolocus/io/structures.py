@@ -130,7 +130,7 @@ def _likely(folder: Path, scans: pd.DataFrame) -> list[Path]:
 def _from_files(files: list[Path], root: Path, scans: pd.DataFrame, variable: str | None) -> Found:
     subjects = sorted(scans["subject"].unique(), key=len, reverse=True)
     matrices: list[tuple[str | None, Stored]] = []
-    used, skipped = {}, []
+    used, skipped, failed = {}, [], {}
     for path in files:
         entities = entities_of(path.absolute()) or {}
         parts = (*path.relative_to(root).parts[:-1], stem_of(path))
@@ -141,12 +141,16 @@ def _from_files(files: list[Path], root: Path, scans: pd.DataFrame, variable: st
                 raise InputError(f"{path} is {stored.size}, but a structural matrix is square.")
         except InputError as error:
             skipped.append(Dropped("structural file", str(path), str(error)))
+            failed[subject] = error
             continue
         matrices.append((subject or parts[0], stored))
         used[path] = (subject or parts[0], entities.get("session"), entities.get("run"))
     if not matrices:
         why = f" {skipped[0].reason}" if skipped else ""
         raise InputError(f"--structural finds no square matrix in {root}.{why}")
+    # Another sort of file may lie beside a subject's matrix, but their only file is the matrix.
+    for subject in failed.keys() - {None, *(owner for owner, _ in matrices)}:
+        raise failed[subject]
     _require_one_each(used, root)
     unused = listing((entry.name for entry in skipped), 3)
     note = f"These files were not used as structural matrices: {unused}."

@@ -5,6 +5,7 @@ stands in for the time series.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,11 @@ class Harmonics:
         largest = vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))]
         return cls(np.maximum(values, 0), vectors * np.sign(largest))
 
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """(harmonic, region), in single precision."""
+        return np.ascontiguousarray(self.vectors.T, dtype=np.float32)
+
     @property
     def cutoffs(self) -> np.ndarray:
         """The numbers of harmonics that make a band: no cut parts two of one frequency."""
@@ -35,10 +41,6 @@ class Harmonics:
     def energy(self, cross: np.ndarray) -> np.ndarray:
         """The signals' energy in each harmonic."""
         return np.einsum("rk,rk->k", self.vectors, cross @ self.vectors)
-
-    def lowpass(self, cutoff: int) -> np.ndarray:
-        """The projection on the first harmonics. What it leaves is the high-pass part."""
-        return self.vectors[:, :cutoff] @ self.vectors[:, :cutoff].T
 
     def decoupling(self, cross: np.ndarray, cutoff: int) -> np.ndarray:
         """Each region's high-pass norm over its low-pass norm."""

@@ -15,7 +15,7 @@ from numba import njit
 
 from neurolocus.models.harmonics import Harmonics
 
-_GAIN_TOLERANCE, _MOST_GAIN_STEPS = 0.003, 30
+_SETTLED, _MOST_STEPS = 0.003, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +33,11 @@ class Flips:
 
 
 def flipped_decoupling(
-    harmonics: Harmonics, cross: np.ndarray, cutoff: int, flips: Flips
+    harmonics: Harmonics, correlation: np.ndarray, cutoff: int, flips: Flips, *, rescale: bool
 ) -> np.ndarray:
     """(1 + surrogate, region): the decoupling index of the data, then of each surrogate."""
-    rows = np.ascontiguousarray(harmonics.vectors.T, dtype=np.float32)
-    mixed = rows @ cross.astype(np.float32, copy=False)
+    rows, matrix = harmonics.rows, correlation.astype(np.float32, copy=False)
+    mixed = _at_null_amplitudes(rows, matrix) if rescale else rows @ matrix
     size = 1 << (len(flips.members) - 1).bit_length()
     energies = []
     for band in (slice(cutoff), slice(cutoff, None)):
@@ -49,22 +49,22 @@ def flipped_decoupling(
     return np.sqrt(energies[1] / energies[0])
 
 
-def with_null_amplitudes(harmonics: Harmonics, correlation: np.ndarray) -> np.ndarray:
-    """The cross-product with each region at the variance that its surrogates have on average.
+def _at_null_amplitudes(rows: np.ndarray, correlation: np.ndarray) -> np.ndarray:
+    """U' A R A, where A gives each region the variance that its surrogates have on average.
 
     Signals with random signs vary more in some regions than in others. Z-scoring undoes that, and
     so by itself sets the data apart from their surrogates. This finds the amplitudes again, as the
     fixed point of variance_r = sum_k U_rk^2 energy_k.
     """
-    vectors, matrix = harmonics.vectors.astype(np.float32), correlation.astype(np.float32)
-    shares, amplitude = vectors**2, np.ones(len(vectors), np.float32)
-    for _ in range(_MOST_GAIN_STEPS):
-        scaled = amplitude[:, None] * vectors
-        variance = shares @ np.maximum(np.einsum("rk,rk->k", scaled, matrix @ scaled), 0)
+    shares, amplitude = rows**2, np.ones(len(rows), np.float32)
+    for _ in range(_MOST_STEPS):
+        mixed = (rows * amplitude) @ correlation
+        mixed *= amplitude
+        variance = np.maximum(np.einsum("kr,kr->k", mixed, rows), 0) @ shares
         previous, amplitude = amplitude, np.sqrt(variance / variance.mean())
-        if np.abs(amplitude - previous).max() < _GAIN_TOLERANCE:
+        if np.abs(amplitude - previous).max() < _SETTLED:
             break
-    return amplitude[:, None] * matrix * amplitude
+    return mixed
 
 
 @njit(cache=True, nogil=True)

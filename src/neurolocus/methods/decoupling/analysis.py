@@ -115,7 +115,7 @@ def sdi(
         scans.regions,
         chosen,
         surrogates=surrogates,
-        rescale=null == "rescaled",
+        null=null,
         rng=signs,
         compute=compute,
     )
@@ -123,8 +123,9 @@ def sdi(
     fields = _index_fields(scans, states, people, measured)
     notes = _notes(wiring, study, states, fields["balance"])
     if surrogates:
-        fields |= _surrogate_fields(scans, people, measured, surrogates)
-        notes += inference.reach_note(fields["surrogates"], len(scans.regions))
+        study["level"] = level = inference.pass_level(surrogates, measuring.MARGINS[null])
+        fields |= _surrogate_fields(scans, people, measured, level)
+        notes += inference.reach_note(fields["surrogates"], len(scans.regions), level)
     return DecouplingResult(
         settings={
             "structural": _setting(structural),
@@ -154,11 +155,11 @@ def sdi(
 def _checked(cutoff: int | str, harmonics: str, surrogates: int, null: str) -> int | None:
     """The fixed cut-off, or None for the median."""
     require_choice("harmonics", harmonics, ("group", "own"))
-    require_choice("null", null, ("rescaled", "paper"))
+    require_choice("null", null, measuring.MARGINS)
     if surrogates and not _FEWEST_SURROGATES <= surrogates <= _MOST_SURROGATES:
         raise InputError(
-            f"--surrogates is {surrogates}. Choose from {_FEWEST_SURROGATES}, the fewest that can "
-            f"reach p = .05, to {_MOST_SURROGATES}; or 0 for no test."
+            f"--surrogates is {surrogates}. Choose from {_FEWEST_SURROGATES} to "
+            f"{_MOST_SURROGATES}, or 0 for no test."
         )
     word = str(cutoff).strip().lower()
     if word != "median" and not word.removeprefix("-").isdecimal():
@@ -200,14 +201,14 @@ def _headers(regions: Regions, table: pd.DataFrame) -> list[str]:
 
 
 def _surrogate_fields(
-    scans: Connectomes, people: list[Person], measured: list[Measured], surrogates: int
+    scans: Connectomes, people: list[Person], measured: list[Measured], level: float
 ) -> dict[str, Any]:
     rows = [(p.subject, state, len(own)) for p in people for state, own in p.states.items()]
     tested = pd.DataFrame(rows, columns=["subject", "state", "scans"])
     tested["counted"] = inference.one_per_family(scans.table, tested)
     tests = np.array([test for each in measured for test in each.tests])
     return {
-        "surrogates": inference.count_table(tested, tests, surrogates, scans.regions),
+        "surrogates": inference.count_table(tested, tests, scans.regions, level),
         "tested": tested,
         "p_decoupled": tests[:, 0],
         "p_coupled": tests[:, 1],

@@ -96,21 +96,25 @@ def mean_table(
     )
 
 
+def pass_level(surrogates: int, margin: int) -> float:
+    """The p nearest to .05 that a subject can have: from below, if the surrogates allow."""
+    possible = margin * (np.arange(1, surrogates + 2) / (surrogates + 1))
+    return float(possible[possible <= ALPHA].max(initial=possible[0]))
+
+
 def count_table(
-    tested: pd.DataFrame, tests: np.ndarray, surrogates: int, regions: Regions
+    tested: pd.DataFrame, tests: np.ndarray, regions: Regions, level: float
 ) -> pd.DataFrame:
     """The exact binomial test of how many people pass their own test, per state and region.
 
     ``tested`` has the ``state`` of each of ``tests`` and whether it is ``counted``.
     """
-    chance = np.mean(np.arange(1, surrogates + 2) / (surrogates + 1) <= ALPHA)
     parts = []
     for state, rows in tested[tested["counted"]].groupby("state", sort=False):
         own = tests[rows.index]
-        high, low = np.count_nonzero(own[:, :2] <= ALPHA, axis=0)
-        p = np.minimum(2 * bdtrc(np.maximum(high, low) - 1, len(own), chance), 1)
-        adjusted = np.minimum(p * len(regions), 1)
-        sides = bdtrc(np.array([high, low]) - 1, len(own), chance) * 2 * len(regions) < ALPHA
+        high, low = np.count_nonzero(own[:, :2] <= level, axis=0)
+        each = np.minimum(2 * bdtrc(np.array([high, low]) - 1, len(own), level), 1)
+        p, sides = each.min(axis=0), each * len(regions) < ALPHA
         verdict = np.array(["neither", "decoupled", "coupled", "both"])[sides[0] + 2 * sides[1]]
         parts.append(
             region_rows(regions).assign(
@@ -120,7 +124,7 @@ def count_table(
                 decoupled=high,
                 coupled=low,
                 p=p,
-                p_bonferroni=adjusted,
+                p_bonferroni=np.minimum(p * len(regions), 1),
                 verdict=verdict,
             )
         )
@@ -134,10 +138,10 @@ def one_per_family(table: pd.DataFrame, tested: pd.DataFrame) -> np.ndarray:
     return ~tested.assign(family=family).duplicated(["state", "family"]).to_numpy()
 
 
-def reach_note(counts: pd.DataFrame, regions: int) -> list[str]:
+def reach_note(counts: pd.DataFrame, regions: int, level: float) -> list[str]:
     """Say so if even a unanimous group could not pass the correction."""
     sizes = counts.groupby("state", sort=False)["subjects"].first()
-    needed = int(np.log(ALPHA / (2 * regions)) // np.log(ALPHA)) + 1
+    needed = int(np.log(ALPHA / (2 * regions)) // np.log(level)) + 1
     if (sizes >= needed).all():
         return []
     return [

@@ -14,9 +14,13 @@ from neurolocus.errors import InputError, listing
 from neurolocus.methods.decoupling.correlations import as_r
 from neurolocus.methods.decoupling.structure import Wiring
 from neurolocus.models.harmonics import Harmonics, median_cutoff
-from neurolocus.models.sign_flips import Flips, flipped_decoupling, with_null_amplitudes
+from neurolocus.models.sign_flips import Flips, flipped_decoupling
 from neurolocus.prepare.strength import node_strength
 from neurolocus.stats.pvalues import permutation_p
+
+MARGINS = {"rescaled": 2, "paper": 1}
+"""What a subject's p is multiplied by. Fitting the amplitudes makes the ranks approximate: on
+null data up to 8% fell in a 5% tail, which a binomial over many subjects would make a finding."""
 
 _NO_SHARE = 1e-10
 
@@ -96,7 +100,9 @@ def choose_cutoff(
 def _spectrum(person: Person) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     harmonics = person.harmonics()
     scans = [edges for own in person.states.values() for edges in own.values()]
-    total = np.sum([as_r(edges, person.scale) for edges in scans], axis=0)
+    total = np.zeros(len(scans[0]))
+    for edges in scans:
+        total += as_r(edges, person.scale)
     return harmonics.frequencies, harmonics.energy(to_matrix(total, len(scans))), harmonics.cutoffs
 
 
@@ -106,7 +112,7 @@ def measure(
     cutoff: int,
     *,
     surrogates: int,
-    rescale: bool,
+    null: str,
     rng: np.random.Generator,
     compute: Compute,
 ) -> list[Measured]:
@@ -115,14 +121,14 @@ def measure(
         (person, [Flips.draw(len(regions), surrogates, rng) for _ in person.states if surrogates])
         for person in people
     ]
-    work = partial(_measure, regions=regions, cutoff=cutoff, rescale=rescale)
+    work = partial(_measure, regions=regions, cutoff=cutoff, null=null)
     return list(compute.map(work, items, label="Filtering"))
 
 
 def _measure(
-    item: tuple[Person, list[Flips]], *, regions: Regions, cutoff: int, rescale: bool
+    item: tuple[Person, list[Flips]], *, regions: Regions, cutoff: int, null: str
 ) -> Measured:
-    person, flips = item
+    (person, flips), rescale = item, null == "rescaled"
     harmonics = person.harmonics()
     smooth = harmonics.vectors[:, :cutoff]
     share = np.einsum("rk,rk->r", smooth, smooth)
@@ -136,18 +142,20 @@ def _measure(
             index.append(harmonics.decoupling(correlation, cutoff))
             _require_both_bands(np.isfinite(index[-1]), person, regions, cutoff)
             strength.append(node_strength(r))
-            pooled += correlation / len(scans)
+            pooled += correlation
         if flips:
-            cross = with_null_amplitudes(harmonics, pooled) if rescale else pooled
-            tests.append(_test(flipped_decoupling(harmonics, cross, cutoff, flips[state])))
+            pooled /= len(scans)
+            made = flipped_decoupling(harmonics, pooled, cutoff, flips[state], rescale=rescale)
+            tests.append(_test(made, MARGINS[null]))
     kept = smooth if isinstance(person.structure, Harmonics) else smooth.copy()
     return Measured(np.array(index), np.array(strength), tests, kept)
 
 
-def _test(indices: np.ndarray) -> np.ndarray:
+def _test(indices: np.ndarray, margin: int) -> np.ndarray:
     logs = np.log2(indices)
     excess = logs[0] - logs[1:].mean(axis=0, dtype=float)
-    return np.array([permutation_p(indices), permutation_p(-indices), excess])
+    p = (np.minimum(margin * permutation_p(side), 1) for side in (indices, -indices))
+    return np.array([*p, excess])
 
 
 def _require_both_bands(has: np.ndarray, person: Person, regions: Regions, cutoff: int) -> None:

@@ -29,7 +29,7 @@ class DecouplingResult(Result):
         Per state and region, how many subjects are more ``decoupled`` or more ``coupled`` than
         their surrogates, and the binomial test of that.
     tested, p_decoupled, p_coupled
-        A row per subject and state, and for each the regions' one-sided, uncorrected p-values.
+        A row per subject and state, and for each the regions' p-values, not corrected for regions.
     spectrum, cutoff
         The mean energy in each harmonic, and how many harmonics the low band has.
     scans, strength
@@ -39,7 +39,8 @@ class DecouplingResult(Result):
     runs
         What was removed from each scan, where the input was time series.
     study
-        How many structural ``matrices`` there were, and how well their mean agrees with function.
+        How many structural ``matrices`` there were; the ``rho`` of their mean with function, and
+        its ``p``; and the ``level`` of p at which a subject passes the surrogate test.
     coupled_series, decoupled_series, coupled_connectomes, decoupled_connectomes
         The two parts of each scan, if asked for.
     """

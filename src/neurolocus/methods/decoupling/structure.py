@@ -9,12 +9,12 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from neurolocus.data import Connectomes, Dropped, Regions, Scans
+from neurolocus.data import Connectomes, Dropped, Log, Regions, Scans
 from neurolocus.data.edges import edges_among, to_edges, to_matrix
 from neurolocus.errors import InputError, listing
 from neurolocus.io.atlases import read_regions
 from neurolocus.io.regional.matching import take_both
-from neurolocus.io.structural import name_links, read_structural
+from neurolocus.io.structural import Structural, name_links, read_structural
 from neurolocus.io.structures import Found
 from neurolocus.methods.decoupling.ordering import (
     MOST_REGIONS_LOST,
@@ -68,33 +68,36 @@ def read_wiring(
     people, by_name = defaultdict(list), has_names(scans.regions)
     for number, (subject, stored) in enumerate(found.matrices):
         matrix = read_structural(stored, regions=given)
-        if (matrix.weights < 0).any():
-            raise InputError(
-                f"{stored.label} has negative weights: "
-                f"{name_links(matrix.weights < 0, matrix.regions)}. Harmonics need strengths of "
-                "0 or more, such as streamline counts. If it holds logarithms or correlations, "
-                "give the counts; otherwise set these links to 0."
-            )
-        positions = positions_in(matrix.regions, stored.label, scans)
-        weights = take_both(matrix.weights, positions)
-        if volumes:
-            size = volumes.of(subject, matrix.regions, positions)
-            weights /= size[:, None] + size
-        people[subject or str(number)].append(to_edges(weights))
+        edges, own_log = _in_order(matrix, stored.label, subject, scans, volumes)
+        people[subject or str(number)].append(edges)
         by_name &= has_names(matrix.regions)
-        spare = np.setdiff1d(np.arange(len(matrix.regions)), positions)
-        log = log.plus(
-            dropped=[
-                Dropped("structural region", matrix.regions.describe(at), "not in the scans")
-                for at in spare
-            ],
-            # What one person's matrix lacks matters only if the matrix that is used lacks it too.
-            notes=[n for n in matrix.log.notes if "isolated" not in n and "components" not in n],
-        )
+        log = log.plus(dropped=own_log.dropped, notes=own_log.notes)
     means = {person: np.mean(people.pop(person), axis=0) for person in list(people)}
     mean = functools.reduce(np.add, means.values()) / len(means)
     wiring, scans = Wiring(scans.regions, mean, {}, len(means), by_name), replace(scans, log=log)
     return _with_own(wiring, means, found, scans) if own else (wiring, scans)
+
+
+def _in_order(
+    matrix: Structural, label: str, subject: str | None, scans: Scans, volumes: Volumes | None
+) -> tuple[np.ndarray, Log]:
+    positions = positions_in(matrix.regions, label, scans)
+    weights = take_both(matrix.weights, positions)
+    if (weights < 0).any():
+        raise InputError(
+            f"{label} has negative weights: {name_links(weights < 0, scans.regions)}. Harmonics "
+            "need strengths of 0 or more, such as streamline counts. If it holds logarithms or "
+            "correlations, give the counts; otherwise set these links to 0."
+        )
+    if volumes:
+        size = volumes.of(subject, matrix.regions, positions)
+        weights /= size[:, None] + size
+    spare = np.setdiff1d(np.arange(len(matrix.regions)), positions).tolist()
+    names = map(matrix.regions.describe, spare)
+    dropped = [Dropped("structural region", name, "not in the scans") for name in names]
+    # A gap in one person's matrix matters only if the matrix that is used has it too.
+    notes = [n for n in matrix.log.notes if "isolated" not in n and "components" not in n]
+    return to_edges(weights), Log(tuple(dropped), tuple(notes))
 
 
 def _with_own(

@@ -114,8 +114,9 @@ def _surrogates(result: DecouplingResult, view: View) -> list[Block]:
     )
     rows = table[found].drop(columns=["x", "y", "z", "p"], errors="ignore")
     text = (
-        "'decoupled' and 'coupled' count the subjects whose own test has p ≤ .05. 'both' means "
-        "that more subjects than chance allows stand out in each direction."
+        "'decoupled' and 'coupled' count the subjects whose own test has p ≤ "
+        f"{result.study['level']:.2g}. 'both' means that more subjects than chance allows stand "
+        "out in each direction."
     )
     blocks: list[Block] = [heading]
     if shown:

@@ -92,9 +92,9 @@ def _surrogates(result: DecouplingResult) -> list[str]:
         f"scans was ranked among {settings['surrogates']} surrogates that gave each harmonic a "
         "random sign.",
         "For this test, regional amplitudes were first rescaled to those that such surrogates have "
-        "on average, as z-scoring alone would set the data apart from them."
-        * (settings["null"] == "rescaled"),
-        "The number of participants with a one-sided p ≤ .05"
+        "on average, as z-scoring alone would set the data apart from them, and one-sided p-values "
+        "were doubled to allow for that fit." * (settings["null"] == "rescaled"),
+        f"The number of participants with p ≤ {result.study['level']:.2g}"
         + ", counting one from each family," * (not result.tested["counted"].all())
         + " was compared with the exact binomial distribution, with Bonferroni correction for the "
         "regions and the two directions.",
