@@ -17,7 +17,7 @@ def plsc(
     target: str | None = None,
     features: Literal["given", "strength"] = "given",
     components: int = 10,
-    permutations: int = 1000,
+    permutations: int = 5000,
     bootstraps: int = 1000,
     folds: int = 5,
     repeats: int = 10,

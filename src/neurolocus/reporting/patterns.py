@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from neurolocus.data import Connectomes
@@ -58,5 +57,8 @@ def network_figure(name: str, panels: dict[str, pd.DataFrame], percentile: float
     )
 
 
-def rows_of(maps: Features, chosen: pd.Series) -> Features:
-    return maps.take(np.flatnonzero(chosen))
+def compact(weights: pd.DataFrame) -> pd.DataFrame:
+    """Rows of a ``weight_table``, narrow enough for the page."""
+    return weights.drop(columns=["network_a", "network_b"], errors="ignore").dropna(
+        axis=1, how="all"
+    )

@@ -12,7 +12,7 @@ from neurolocus.models.lda.discriminant import place
 from neurolocus.stats.accuracy import class_weights
 from neurolocus.stats.design import Design
 
-_BLOCK = 8
+_MOST_LABELLINGS, _MOST_PAIRS = 8, 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,8 @@ def decode_features(
 ) -> Decoded:
     basis = Basis.of(values, compute)
     model = LeaveGroupsOut.of(basis, design.family[design.subject], len(design.classes), shrinkage)
-    blocks = [labellings[start : start + _BLOCK] for start in range(0, len(labellings), _BLOCK)]
+    step = int(np.clip(_MOST_PAIRS // len(design.classes) ** 2, 1, _MOST_LABELLINGS))
+    blocks = [labellings[start : start + step] for start in range(0, len(labellings), step)]
     accuracies = list(compute.map(partial(_accuracies, model), blocks, label="Decoding"))
     (predicted,), (likelihoods,) = model(labellings[:1])
     whole = Discriminant.fit(basis, design.labels, shrinkage)

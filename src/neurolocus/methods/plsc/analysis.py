@@ -71,8 +71,7 @@ def analyse(
     new_brain, new_behavior, r_heldout = _held_out(sample, model, domain_of, draws, k, compute)
     p = np.full(k, np.nan)
     if draws.orders.permutations:
-        # A component can stand only if those before it do, so p also holds for all of them.
-        p = np.maximum.accumulate(permutation_p(model.permuted(draws.orders.labels, k, compute)))
+        p = permutation_p(model.permuted(draws.orders.labels, k, compute))
     errors, drawn = np.full(u.shape, np.nan), np.empty((0, *v.shape))
     spread, (low, high) = np.full(v.shape, np.nan), np.full((2, *v.shape), np.nan)
     if len(draws.resamples):

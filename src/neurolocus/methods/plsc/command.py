@@ -21,7 +21,7 @@ from neurolocus.methods.plsc.domains import Domains, read_domains
 from neurolocus.methods.plsc.references import Reference, read_references, similarity
 from neurolocus.methods.plsc.result import TOP_PERCENTILE, PlscResult
 from neurolocus.methods.plsc.samples import Sample, samples_of, select_scores, task_columns
-from neurolocus.stats.balance import balance_warnings, check_balance
+from neurolocus.stats.balance import MEASURES, balance_warnings, check_balance
 from neurolocus.stats.design import Design
 from neurolocus.stats.pvalues import ALPHA, holm_sidak
 
@@ -36,7 +36,7 @@ def plsc(
     target: str | None = None,
     features: Kind = "given",
     components: int = 10,
-    permutations: int = 1000,
+    permutations: int = 5000,
     bootstraps: int = 1000,
     folds: int = 5,
     repeats: int = 10,
@@ -109,13 +109,14 @@ def plsc(
     }
 
     summary = _stacked(found, "summary")
-    summary.insert(3, "p_fwe", np.minimum(summary["p"] * len(found), 1))
+    factors = _corrections(summary)
+    summary.insert(3, "p_fwe", np.minimum(summary["p"] * factors, 1))
     keys = summary[["task", "component"]]
     keys = keys.assign(name=keys["task"] + " component " + keys["component"].astype("str"))
     saliences = as_maps(main, keys, np.vstack([own.salience for own in found.values()]))
     ratios = as_maps(main, keys, np.vstack([own.ratio for own in found.values()]))
     balance = _balance(samples, found)
-    notes = [*_notes(samples, draws), *balance_warnings(balance)]
+    notes = [*_notes(samples, draws, factors.max()), *balance_warnings(balance)]
     log = main.log.plus(notes=notes, files=[*domain_files, *reference_files, *network_files])
     grouped = _stacked(found, "domains").query("domain != score").reset_index(drop=True)
     return PlscResult(
@@ -155,6 +156,13 @@ def _stacked(found: dict[str, Found], table: str) -> pd.DataFrame:
     return pd.concat(tables, names=["task", None]).reset_index(level=0).reset_index(drop=True)
 
 
+def _corrections(summary: pd.DataFrame) -> np.ndarray:
+    """Weighted Bonferroni: tasks share the error rate, and a task's first component gets half."""
+    later = summary.groupby("task")["component"].transform("max").to_numpy() - 1
+    within = np.where(summary["component"] > 1, 2 * later, 1 + (later > 0))
+    return within * summary["task"].nunique()
+
+
 def _shares(
     references: dict[str, np.ndarray], main: Features, membership: pd.DataFrame | None
 ) -> pd.DataFrame | None:
@@ -169,24 +177,27 @@ def _balance(samples: list[Sample], found: dict[str, Found]) -> pd.DataFrame:
     """Motion and scan length against each score in each task, corrected over all of them."""
     tables = []
     for sample in samples:
+        people = sample.people
         for name, values in found[sample.task].scores.items():
             label = f"'{name}'" + (f" in {sample.task}" if len(samples) > 1 else "")
-            people = sample.people.assign(**{label: values})
-            tables.append(check_balance(people, Design.from_table(people, label)))
-            if tables[-1].empty:
+            scored = people.assign(**{label: values})
+            tables.append(check_balance(scored, Design.from_table(scored, label)))
+            # One row is enough for a measure that is the same in everyone.
+            people = people.loc[:, people.nunique() > 1]
+            if not MEASURES.keys() & set(people):
                 break
     balance = pd.concat(tables, ignore_index=True)
     balance["p"] = balance.groupby("measure")["p"].transform(lambda p: holm_sidak(p.to_numpy()))
     return balance
 
 
-def _notes(samples: list[Sample], draws: list[Draws]) -> list[str]:
+def _notes(samples: list[Sample], draws: list[Draws], factor: int) -> list[str]:
     notes = [note for own in draws for note in own.orders.notes(symmetric=False)]
     most = max(own.orders.permutations for own in draws)
-    if most and not notes and len(samples) / (most + 1) >= ALPHA:
+    if most and not notes and factor / (most + 1) >= ALPHA:
         notes.append(
-            f"With {most} permutations and {len(samples)} tasks, p_fwe cannot reach .05. "
-            "Raise --permutations."
+            f"With {most} permutations, the p_fwe of some components cannot reach .05. "
+            f"That needs --permutations {round(factor / ALPHA)} or more."
         )
     runs = [{len(rows) for rows in sample.scans} for sample in samples]
     if max(map(max, runs)) > 1:

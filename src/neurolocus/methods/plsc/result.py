@@ -23,8 +23,8 @@ class PlscResult(Result):
     Attributes
     ----------
     summary
-        Per task and component: ``p`` (which allows for the other components), ``p_fwe`` (and for
-        the other tasks), ``r2`` between the latent scores, ``r_heldout`` and ``r2_heldout`` in
+        Per task and component: ``p``, ``p_fwe`` (corrected over all components and
+        tasks), ``r2`` between the latent scores, ``r_heldout`` and ``r2_heldout`` in
         people whom the model never saw, and the share of the ``covariance``.
     behavior
         Each score's salience, its 95% bootstrap limits and ratio, and its ``r`` with the brain
@@ -64,8 +64,8 @@ class PlscResult(Result):
 
     @property
     def strongest(self) -> pd.Series:
-        first = self.summary[self.summary["component"] == 1]
-        return first.sort_values(["p", "r_heldout"], ascending=[True, False]).iloc[0]
+        order = ["p_fwe", "component", "p", "r_heldout"]
+        return self.summary.sort_values(order, ascending=[True, True, True, False]).iloc[0]
 
     @property
     def finding(self) -> str:
@@ -91,4 +91,4 @@ class PlscResult(Result):
 
 
 def _sizes(row: pd.Series) -> str:
-    return f"r = {row['r_heldout']:.2f} in held-out people (fitted r² = {row['r2']:.2f})"
+    return f"r = {row['r_heldout']:z.2f} in held-out people (fitted r² = {row['r2']:.2f})"

@@ -97,8 +97,8 @@ def _maps(result: DecodeResult) -> list[Block]:
     view, table = view_of(result.maps.space), result.maps.table
     shown = result.settings["classes"][:_MOST_MAPS]
     for name in result.summary["features"]:
-        maps = patterns.rows_of(
-            result.maps, (table["features"] == name) & table["class"].isin(shown)
+        maps = result.maps.take(
+            ((table["features"] == name) & table["class"].isin(shown)).to_numpy()
         )
         caption = (
             f"The weights of {NAMES[name]} for each class, as standard scores against "
@@ -118,7 +118,9 @@ def _maps(result: DecodeResult) -> list[Block]:
         ranked = weights.sort_values("z", key=abs, ascending=False)
         top = ranked.groupby(["features", "class"]).head(_MOST_ROWS)
         top = top.sort_values(["features", "class"], kind="stable")
-        blocks.append(Table(top, "The strongest features of each map.", {"z": ".2f"}))
+        blocks.append(
+            Table(patterns.compact(top), "The strongest features of each map.", {"z": ".2f"})
+        )
     return blocks
 
 

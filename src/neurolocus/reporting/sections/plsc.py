@@ -21,15 +21,15 @@ KRISHNAN = (
 )
 _MOST_COMPONENTS, _MOST_ROWS, _MOST_OTHERS = 4, 20, 7
 _FORMATS = {"p": "p", "p_fwe": "p", "covariance": ".1%"} | dict.fromkeys(
-    ["r", "r2", "r_heldout", "r2_heldout", "rho", "rho_size", "low", "high", "ratio"], ".2f"
+    ["r", "r2", "r_heldout", "r2_heldout", "rho", "rho_size", "low", "high", "ratio"], "z.2f"
 )
 
 
 def page(result: PlscResult) -> Page:
-    shown = result.significant.sort_values(["p", "component"], kind="stable").index
+    shown = result.significant.sort_values(["p_fwe", "component"], kind="stable").index
     view = view_of(result.saliences.space)
     caption = (
-        "p allows for the other components of its task, and p_fwe for the other tasks too. r2 is "
+        "p_fwe is corrected for all components and tasks. r2 is "
         "between the fitted latent scores, and is high even for noise when features are many: "
         "judge the size of a link by r_heldout."
     )
@@ -54,7 +54,7 @@ def _component(result: PlscResult, row: int, view: View) -> list[Block]:
     people, scores, tag = own(result.subjects), own(result.behavior), f"component-{row + 1}"
     latent = {
         f"Fitted: r² = {found['r2']:.2f}": (people["brain"], people["behavior"]),
-        f"Held out: r = {found['r_heldout']:.2f}": (
+        f"Held out: r = {found['r_heldout']:z.2f}": (
             people["brain_heldout"],
             people["behavior_heldout"],
         ),
@@ -106,7 +106,7 @@ def _brain(
     ]
     if result.brain is not None:
         top = own(result.brain).sort_values(column, key=abs, ascending=False).head(_MOST_ROWS)
-        blocks.append(Table(top.dropna(axis=1, how="all"), "The strongest features.", _FORMATS))
+        blocks.append(Table(patterns.compact(top), "The strongest features.", _FORMATS))
     if result.networks is not None:
         panels = {"Brain salience": own(result.networks)}
         if result.map_networks is not None:
@@ -137,9 +137,9 @@ def _methods(result: PlscResult) -> str:
         * (result.domains is not None),
         f"Each singular value was compared, without rotation, with the largest under up to "
         f"{settings['permutations']} permutations of {units}{' within sites' * study['sites']}, "
-        "after the earlier components had been removed from the scores; none got a smaller "
-        f"p than one before it{', and p was Bonferroni-corrected over tasks' * (tasks > 1)}."
-        * bool(settings["permutations"]),
+        "after the earlier components had been removed from the scores. The p-values were "
+        f"Bonferroni-corrected over components{' and tasks' * (tasks > 1)}, with half of the error "
+        "rate given to the first component." * bool(settings["permutations"]),
         f"Bootstrap ratios come from {settings['bootstraps']} resamples of {units}, each "
         "standardised anew, with brain saliences aligned by Procrustes rotation and behavioural "
         "saliences by sign." * bool(settings["bootstraps"]),

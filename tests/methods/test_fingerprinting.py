@@ -1,0 +1,116 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from feature_studies import QUIET, assert_calibrated, study
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+import neurolocus
+from neurolocus.errors import InputError
+
+
+def fingerprint(data, **options):
+    return neurolocus.fingerprint(data, **{"permutations": 19} | QUIET | options)
+
+
+@pytest.mark.parametrize(("features", "shrinkage"), [(4, 0), (80, 0.7)])
+def test_every_trial_equals_scikit_learn_or_a_plain_correlation(features, shrinkage):
+    scans = study(np.random.default_rng(0), 8, runs=3, features=features, person=2 / features**0.5)
+    scans = scans.take(np.setdiff1d(np.arange(72), [0, 1, 2, 13]))
+    table, x = scans.table, scans.values.astype(float)
+    who, task = table["subject"].to_numpy(str), table["task"].to_numpy(str)
+    result = fingerprint(scans, shrinkage=shrinkage)
+    trials = result.predictions.merge(table.reset_index(names="scan"))
+    for (scheme, train, tested, person), rows in trials.assign(
+        person=trials["subject"].where(trials["scheme"] == "leave-subject-task-out", "")
+    ).groupby(["scheme", "train", "task", "person"]):
+        known = {
+            "leave-subject-task-out": (task != tested) | (who != person),
+            "leave-task-out": task != tested,
+            "task-to-task": task == train,
+            "correlation": (table["task"] + " run " + table["run"] == train).to_numpy(),
+        }[scheme]
+        new = x[rows["scan"]]
+        if scheme == "correlation":
+            expected = who[known][np.corrcoef(new, x[known])[: len(new), len(new) :].argmax(axis=1)]
+        else:
+            model = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=shrinkage)
+            expected = model.fit(x[known], who[known]).predict(new)
+        assert list(rows["predicted"]) == list(expected)
+        assert not known[rows["scan"]].any()
+    summary = result.summary.set_index("scheme")
+    # The first subject lacks a task, so its model is not asked about their six scans.
+    assert list(summary["trials"][:3]) == [68, 68, 2 * 68 - 6]
+    assert summary["folds"].iloc[0] == 23
+    hits = (trials["predicted"] == trials["subject"]).groupby(trials["scheme"]).mean()
+    np.testing.assert_allclose(summary["accuracy"], hits[summary.index])
+    assert summary["accuracy"].between(0.15, 0.99).all()
+
+
+@pytest.mark.parametrize("column", ["run", "dates", None])
+def test_two_scans_each_are_identified_by_correlation(column):
+    scans = study(np.random.default_rng(1), tasks=1, features=60, person=2)
+    table = scans.table if column == "run" else scans.table.drop(columns="run")
+    if column == "dates":
+        table = table.assign(session=[f"202401{day:02}" for day in range(1, 25)])
+    result = fingerprint(replace(scans, table=table), permutations=99)
+    (row,) = result.summary.to_dict("records")
+    assert (row["scheme"], row["accuracy"], row["trials"], row["p"]) == ("correlation", 1, 24, 0.01)
+    assert row["chance"] == pytest.approx(1 / 12)
+    assert 0.7 < row["low"] < 0.8
+    assert any("needs three scans" in note for note in result.provenance.notes)
+
+
+def test_one_run_of_each_task_and_a_subject_with_one_scan():
+    scans = study(np.random.default_rng(2), runs=1, features=40, person=3).take(np.arange(2, 36))
+    result = fingerprint(scans, target="subject")
+    assert list(result.summary["accuracy"]) == [1] * 4
+    assert [entry.reason for entry in result.provenance.dropped] == [
+        "its subject has no other scan"
+    ]
+
+
+def test_swapped_scans_show_who_was_taken_for_whom():
+    scans = study(np.random.default_rng(3), tasks=1, features=60, person=3)
+    scans.values[[1, 7]] = scans.values[[7, 1]]
+    missed = fingerprint(scans).subjects.query("accuracy < 1")
+    assert dict(zip(missed["subject"], missed["taken_for"], strict=True)) == {
+        "s00": "s03",
+        "s03": "s00",
+    }
+
+
+def test_p_is_calibrated_when_relatives_are_alike_within_a_task_only():
+    rng, p = np.random.default_rng(4), []
+    for seed in range(70):
+        scans = study(rng, subjects=12, tasks=5, runs=1, own=2, kin=3)
+        result = fingerprint(scans, schemes=["task-to-task", "correlation"], seed=seed)
+        p.append(result.summary["p"])
+    for own in np.transpose(p):
+        assert_calibrated(own)
+
+
+def test_sites_alone_do_not_count_as_identification():
+    rng = np.random.default_rng(5)
+    scans, site = study(rng, subjects=24, tasks=4, runs=1), np.arange(96) // 16
+    scans = replace(scans, values=scans.values + 9 * rng.standard_normal((6, 10))[site])
+    options = {"schemes": "correlation", "permutations": 199}
+    assert fingerprint(scans, **options).summary["p"].item() < 0.01
+    known = replace(scans, table=scans.table.assign(site=site))
+    assert fingerprint(known, **options).summary["p"].item() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"where": ["task=t0", "run=1"]}, "two or more scans"),
+        ({"where": "task=t0", "schemes": ["leave-task-out"]}, "needs three scans"),
+        ({"target": "group"}, "most subjects have one value of 'group'"),
+        ({"schemes": ["best"]}, "choose from"),
+        ({"shrinkage": 0}, "scheme task-to-task"),
+    ],
+)
+def test_refusals(options, message):
+    scans = study(np.random.default_rng(6), features=20)
+    with pytest.raises(InputError, match=message):
+        fingerprint(replace(scans, table=scans.table.assign(group=np.arange(72) // 36)), **options)
