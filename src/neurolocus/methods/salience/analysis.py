@@ -10,7 +10,7 @@ import pandas as pd
 
 from neurolocus.compute import Compute
 from neurolocus.data import Connectomes, Regions, Scans
-from neurolocus.errors import counted, listing
+from neurolocus.errors import listing
 from neurolocus.methods.salience import architectures as arch
 from neurolocus.methods.salience.areas import area_of_regions, area_tables, network_pairs
 from neurolocus.methods.salience.explaining import Explainer, Rule
@@ -89,9 +89,10 @@ def analyse(
     saliences = {each.name: each.salience for each in found}
     areas, anatomy = area_tables(regions, grouping[0], saliences) if grouping else (None, None)
     p = dict(zip(saliences, compute.map(partial(output_p, explainer), found), strict=True))
+    edges = edge_table(regions, columns, [GENERAL, *architecture_names(design.classes[1:])])
     fields = {
-        "edges": edge_table(regions, columns, [GENERAL, *architecture_names(design.classes[1:])]),
-        "modules": module_table(found, explainer, pairs, compute) if pairs else None,
+        "edges": edges,
+        "modules": module_table(found, edges, explainer, pairs, compute) if pairs else None,
         "agreement": pd.DataFrame(agreement),
         "variability": arch.variability_fits(found, spreads),
         "anatomy": anatomy,
@@ -117,19 +118,19 @@ def _notes(study: Study, p: dict[str, float], *, tested: bool) -> list[str]:
         )
     if weak := [name for name, value in p.items() if not value < ALPHA]:
         notes.append(
-            f"In the held-out subjects, the networks of {listing(weak)} do not separate their "
+            f"In the held-out subjects, the classifiers of {listing(weak)} do not separate their "
             "classes at p < .05, so their salience may be noise."
         )
     held_out = len(np.unique(design.family[design.subject[study.held_out]]))
+    unit = "subjects" if design.n_families == len(design.subjects) else "families"
     if tested and held_out < _FEW:
         notes.append(
-            f"The tests between networks rest on {counted(held_out, 'independent observation')} "
-            "from the held-out subjects, so they find only strong effects. A lower --folds holds "
-            "out more."
+            f"The tests between brain networks rest on {held_out} held-out {unit}, so they can "
+            "miss weak effects. A lower --folds holds out more."
         )
     if design.kind != "within" and design.site.max() > 0:
         notes.append(
             "The scans come from several sites and the classes differ between subjects. If classes "
-            "are unevenly spread over the sites, the networks can learn the site instead."
+            "are unevenly spread over the sites, a classifier can learn the site instead."
         )
     return notes

@@ -167,10 +167,8 @@ def variability_fits(architectures: list[Architecture], spreads: np.ndarray) -> 
     """Least-squares fits of the spread on the mean, over all edges and over the selected ones."""
     rows = []
     for architecture, spread in zip(architectures, spreads, strict=True):
-        for edges, mask in {
-            "all": np.ones(len(spread), bool),
-            "selected": architecture.selected,
-        }.items():
+        masks = {"all": np.ones(len(spread), bool), "selected": architecture.selected}
+        for edges, mask in masks.items():
             x, y = architecture.salience[mask], spread[mask]
             for degree, fit in enumerate(("linear", "quadratic"), 1):
                 if len(np.unique(x)) > degree + 1:

@@ -103,11 +103,11 @@ def fit_all(
 ) -> list[Fit]:
     kinds = [("svm", 0), *((m, seed) for m in ("ffn", "cnn", "random") for seed in range(seeds))]
     jobs = [Job(setup, *kind, int(rng.integers(2**63))) for setup in setups for kind in kinds]
-    chains = compute.blocks(partial(_run, explainer), jobs, label="Training", on_device=True)
+    chains = compute.blocks(partial(run_job, explainer), jobs, label="Training", on_device=True)
     return [fit for chain in chains for fit in chain]
 
 
-def _run(explainer: Explainer, job: Job) -> list[Fit]:
+def run_job(explainer: Explainer, job: Job) -> list[Fit]:
     features, rng = job.setup.features(explainer.values), np.random.default_rng(job.stream)
     if job.model == "svm":
         return _svms(job, features)

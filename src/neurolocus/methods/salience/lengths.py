@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurolocus.compute import Compute
-from neurolocus.data import Connectomes, Scans, TimeSeries
+from neurolocus.data import Connectomes, Dropped, Scans, TimeSeries
 from neurolocus.data.columns import as_numbers
 from neurolocus.errors import InputError
 from neurolocus.io.sidecars.columns import is_denoised, is_raw
@@ -64,13 +64,16 @@ class Measured:
         if cut.any():
             pairs = zip(series.loaders, counts.astype(int), strict=True)
             low, high = int(counts.min()), int(counts.max())
-            series = replace(
-                series, loaders=tuple(partial(_start, *pair) for pair in pairs)
-            ).noting(
+            note = (
                 f"{cut.sum()} of {len(cut)} scans were cut to their first "
                 f"{low if low == high else f'{low} to {high}'} volumes, so that their noise "
                 "cannot give away their length."
             )
+            lost = f"{np.sum(self.volumes - counts):.0f} in {cut.sum()} scans"
+            log = series.log.plus(
+                notes=[note], dropped=[Dropped("volume", lost, "cut to one length")]
+            )
+            series = replace(series, loaders=tuple(partial(_start, *p) for p in pairs), log=log)
         return connectomes_of(series, compute)
 
 

@@ -6,6 +6,7 @@ subject's scans of two classes are alike under the null, whatever ties there are
 A task's specific salience is a difference between two separately trained networks, and that
 would replicate in new subjects even if all tasks were the same. So its test sets the task's scans
 against those of the other tasks, within the one network that gives those edges more weight.
+Positive edges must also set the task apart from the reference, and the larger p counts.
 """
 
 from functools import partial
@@ -27,7 +28,7 @@ SIGNS = {"positive": 1, "negative": -1}
 
 def across_families(
     family: np.ndarray, labels: np.ndarray, sides: np.ndarray, values: np.ndarray
-) -> tuple[np.ndarray, int, np.ndarray]:
+) -> pd.DataFrame:
     """t, its degrees of freedom and one-sided p, that rows with ``sides`` true have larger values.
 
     A family is one observation, and its classes count equally on each side.
@@ -35,7 +36,7 @@ def across_families(
     means = pd.DataFrame(values).groupby([family, sides.astype(int), labels]).mean()
     cells = means.index.to_frame(index=False, name=["subject", "side", "label"])
     contrast = class_contrast(Design.from_table(cells, "side", ("0", "1")), means.to_numpy())
-    return contrast.t, contrast.df, stdtr(contrast.df, -contrast.t)
+    return pd.DataFrame({"t": contrast.t, "df": contrast.df, "p": stdtr(contrast.df, -contrast.t)})
 
 
 def output_p(explainer: Explainer, architecture: Architecture) -> float:
@@ -44,36 +45,62 @@ def output_p(explainer: Explainer, architecture: Architecture) -> float:
     odds = [net.log_odds(explainer.values, test.rows) for net in architecture.ensemble.networks]
     family, labels = design.family[design.subject[test.rows]], design.labels[test.rows]
     output = np.mean(odds, axis=0, dtype=float)[:, None]
-    return float(across_families(family, labels, test.signs > 0, output)[2][0])
+    return float(across_families(family, labels, test.signs > 0, output)["p"].item())
 
 
 def module_table(
-    architectures: list[Architecture], explainer: Explainer, pairs: Pairs, compute: Compute
+    architectures: list[Architecture],
+    edges: pd.DataFrame,
+    explainer: Explainer,
+    pairs: Pairs,
+    compute: Compute,
 ) -> pd.DataFrame:
     """A row per architecture, sign and pair. Each architecture's tests are corrected together."""
     design = explainer.design
     parts = in_groups(architectures[0].contrast.test.rows, design.family[design.subject], 48)
     work = partial(_held_out_sums, architectures, explainer, pairs)
     answers = list(compute.blocks(work, parts, label="Testing", on_device=True))
-    family, labels = np.concatenate([cells for cells, _ in answers]).T
+    cells = np.concatenate([cells for cells, _ in answers])
     tables = []
     for place, architecture in enumerate(architectures):
-        sums = np.concatenate([own[place] for _, own in answers])
-        used = labels > 0 if place else labels >= 0
-        sides = labels == place if place else labels > 0
-        t, df, p = across_families(family[used], labels[used], sides[used], sums[used])
-        signed = [sign * np.maximum(sign * architecture.salience, 0) for sign in SIGNS.values()]
-        counts = np.concatenate([pairs.sums(values != 0) for values in signed]).astype(int)
-        tested = (counts > 0) & (df > 0)
-        table = pd.concat(
-            pairs.table.assign(sign=sign, salience=pairs.means(values))
-            for sign, values in zip(SIGNS, signed, strict=True)
-        )
-        table.insert(0, "architecture", architecture.name)
-        p = np.where(tested, p, np.nan)
-        t = np.where(tested, t, np.nan)
-        tables.append(table.assign(with_sign=counts, t=t, df=df, p=p, p_fwe=holm_sidak(p)))
+        described = [_described(architecture.name, sign, edges, pairs) for sign in SIGNS]
+        table = pd.concat(described, ignore_index=True)
+        tests = _tests(place, cells, np.concatenate([sums[place] for _, sums in answers]))
+        tests.loc[(table["with_sign"] == 0) | (tests["df"] == 0), ["t", "p"]] = np.nan
+        tables.append(table.join(tests).assign(p_fwe=holm_sidak(tests["p"].to_numpy())))
     return pd.concat(tables, ignore_index=True)
+
+
+def _described(name: str, sign: str, edges: pd.DataFrame, pairs: Pairs) -> pd.DataFrame:
+    """The salience of this sign, over all edges; the other columns, over those of this sign."""
+    own = SIGNS[sign] * edges[name].to_numpy() > 0
+    counts = pairs.sums(own)
+    salience, change, haufe = edges[[name, f"{name}_change", f"{name}_haufe"]].to_numpy().T * own
+    table = pairs.table.assign(
+        sign=sign,
+        with_sign=counts.astype(int),
+        salience=pairs.means(salience),
+        change=pairs.sums(change) / np.where(counts > 0, counts, np.nan),
+        haufe=pairs.sums(haufe) / np.where(counts > 0, counts, np.nan),
+    )
+    table.insert(0, "architecture", name)
+    return table
+
+
+def _tests(task: int, cells: np.ndarray, sums: np.ndarray) -> pd.DataFrame:
+    """For one task's class code, or 0 for the general architecture."""
+    family, labels = cells.T
+
+    def against(own: np.ndarray, others: np.ndarray) -> pd.DataFrame:
+        used = own | others
+        return across_families(family[used], labels[used], own[used], sums[used])
+
+    if not task:
+        return against(labels > 0, labels == 0)
+    tests = against(labels == task, (labels > 0) & (labels != task))
+    second = against(labels == task, labels == 0)
+    positive = tests.index < len(tests) // 2
+    return tests.mask(positive & (second["p"].isna() | (second["p"] > tests["p"])), second, axis=0)
 
 
 def _held_out_sums(
@@ -88,11 +115,11 @@ def _held_out_sums(
     cells, cell, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
     weights = (cell == np.arange(len(cells))[:, None]) / counts[:, None]
     general = architectures[0].ensemble.sums(explainer, rows, weights)
-    tasks, sums = design.labels[rows] > 0, []
+    sums = []
     for architecture in architectures:
         own, salience = general, architecture.salience
         if architecture.general:
-            own = architecture.ensemble.sums(explainer, rows[tasks], weights[:, tasks])
+            own = architecture.ensemble.sums(explainer, rows, weights)
         positive, negative = pairs.sums(own * (salience > 0)), pairs.sums(general * (salience < 0))
         sums.append(np.hstack([positive, -negative]))
     return cells, sums

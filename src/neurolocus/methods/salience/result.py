@@ -140,11 +140,11 @@ class SalienceResult(Result):
         score = f"{whole['accuracy']:.1%} balanced accuracy in {held_out}"
         p = self.study["output_p"][GENERAL]
         if p is None or p >= ALPHA:
-            return f"The networks cannot be shown to tell {what} ({score})."
+            return f"Neural networks cannot be shown to tell {what} ({score})."
         return (
-            f"The networks tell {what} with {score}, and with {last['accuracy']:.1%} from the most "
-            f"salient {percent(last['fraction'])} of the edges ({last['edges']:.0f}), against "
-            f"{rows.loc[['random'], 'accuracy'].iloc[-1]:.1%} from as many random ones."
+            f"Neural networks tell {what} with {score}, and with {last['accuracy']:.1%} from "
+            f"the most salient {percent(last['fraction'])} of the edges ({last['edges']:.0f}), "
+            f"against {rows.loc[['random'], 'accuracy'].iloc[-1]:.1%} from as many random ones."
         )
 
     def details(self) -> list[str]:
@@ -155,5 +155,5 @@ class SalienceResult(Result):
         if self.modules is not None:
             found = self.modules[self.modules["p_fwe"] < ALPHA]["architecture"]
             counts = ", ".join(f"{name} {np.sum(found == name)}" for name in self.contrasts)
-            lines.append(f"Salient interactions between networks (corrected p < .05): {counts}.")
+            lines.append(f"Salient pairs of brain networks (corrected p < .05): {counts}.")
         return lines

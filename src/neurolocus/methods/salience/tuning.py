@@ -68,7 +68,7 @@ def _loss(explainer: Explainer, job: Job) -> float:
     if job.model == "svm":
         fitting, validation = setup.contrast.inner[job.seed]
         plane = fit_svm(features, fitting, setup.C)
-        return round(1 - validation.accuracy(plane.decisions(validation.rows)), 12)
+        return 1 - validation.accuracy(plane.decisions(validation.rows))
     learner = feed_forward(features, setup.schedule, rng, explainer.device)
     try:
         return job.train(learner, setup.schedule, rng).loss

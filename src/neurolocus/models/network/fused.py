@@ -24,7 +24,7 @@ class FusedLearner:
     """Trains ``weights`` in place."""
 
     def __init__(self, features: Features, weights: np.ndarray, shapes: Shapes, rate: float):
-        self.features, self.flat, self.shapes, self.rate = features, weights, shapes, rate
+        self.features, self.flat, self.shapes, self.rate = features, weights, shapes, float(rate)
         self.moments = np.zeros((2, len(weights)), np.float32)
         self.steps = 0
 

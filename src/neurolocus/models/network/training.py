@@ -62,7 +62,7 @@ class Examples:
 
     def accuracy(self, decisions: np.ndarray) -> float:
         """A decision of exactly zero is half right."""
-        return float(np.clip(self.shares @ (1 + np.sign(self.signs * decisions)) / 2, 0, 1))
+        return round(float(self.shares @ (1 + np.sign(self.signs * decisions)) / 2), 12)
 
     def error(self, log_odds: np.ndarray) -> float:
         """The mean absolute difference between the predicted probability and the label."""

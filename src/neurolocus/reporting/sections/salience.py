@@ -13,9 +13,9 @@ _MODELS = {"ffn": "FFN", "svm": "SVM", "random": "FFN, random edges", "cnn": "CN
 
 def page(result: SalienceResult) -> Page:
     reading = (
-        "An edge's salience is its part in the networks' evidence for a task, scaled so that a "
-        "typical edge has 1. It is roughly weight times change, so an edge whose connectivity "
-        "falls can be as salient as one that rises: the change beside it gives the direction."
+        "An edge's salience is its part in the neural networks' evidence for a task, scaled so "
+        "that a typical edge has 1. It is roughly weight times change, so an edge whose "
+        "connectivity falls can be as salient as one that rises: the change gives the direction."
     )
     return Page(
         title=f"Salience: {result.settings['target']}",
@@ -78,12 +78,15 @@ def _classification(result: SalienceResult) -> list[Block]:
             "well as the salient ones, the difference is widespread, and the salient edges are one "
             "sufficient set among many.",
         ),
-        _scores(
-            rows,
-            ["contrast", "share", "edges"],
-            ["ffn", "svm", "random"],
-            "Recursive elimination. The FFN keeps its most salient edges and the SVM those of the "
-            "largest weight, both judged on the training subjects alone.",
+        *(
+            _scores(
+                own,
+                ["share", "edges"],
+                ["ffn", "svm", "random"],
+                f"Elimination, {name}. The FFN keeps its most salient edges and the SVM those of "
+                "the largest weight, both judged on the training subjects alone.",
+            )
+            for name, own in rows.groupby("contrast", sort=False)
         ),
     ]
 

@@ -75,10 +75,21 @@ def _edges(result: SalienceResult, name: str, stem: str) -> list[Block]:
     table = Table(
         chosen[list(columns)].rename(columns=columns),
         f"The same edges. SD is over subjects; change is connectivity minus that in {reference}; "
-        "Haufe is the edge's correlation with the networks' output; seeds is how many chose it.",
+        "Haufe is the edge's correlation with the classifiers' output; seeds is how many chose it.",
         {"salience": ".1f", "SD": ".1f", "change": "+.2f", "Haufe": "+.2f"},
     )
     return [Figure(f"{stem}-edges", figure, caption), table]
+
+
+def _panels(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Each sign that has edges, magnified if it would vanish beside the other."""
+    panels, largest = {}, rows["salience"].abs().max()
+    for sign, own in rows.groupby("sign", sort=False):
+        if (size := own["salience"].abs().max()) or not largest:
+            factor = 10 ** int(np.log10(largest / size)) if size else 1
+            title = str(sign).capitalize() + f" × {factor:,}" * (factor > 1)
+            panels[title] = own.assign(salience=factor * own["salience"])
+    return panels
 
 
 def _modules(result: SalienceResult, name: str, stem: str) -> list[Block]:
@@ -87,7 +98,7 @@ def _modules(result: SalienceResult, name: str, stem: str) -> list[Block]:
         return [missing] if name == GENERAL else []
     own = result.modules[result.modules["architecture"] == name]
     own = own.assign(found=own["p_fwe"] < ALPHA)
-    signs = {str(sign).capitalize(): rows for sign, rows in own.groupby("sign", sort=False)}
+    signs = _panels(own)
     figure = pair_matrices(
         {sign: pair_matrix(rows, "salience") for sign, rows in signs.items()},
         marked={sign: pair_matrix(rows, "found") for sign, rows in signs.items()},
@@ -100,17 +111,23 @@ def _modules(result: SalienceResult, name: str, stem: str) -> list[Block]:
         else f"{result.against(name)} and the other tasks"
     )
     caption = (
-        "The positive and the negative part of the salience, averaged between networks. A star "
+        "The positive and the negative part of the salience, averaged by brain network. A star "
         f"marks edges whose salience also differs that way between {compared} in the held-out "
         f"subjects (p < .05, corrected over these {own['p'].notna().sum()} tests)."
     )
+    if name == GENERAL:
+        caption += " Negative salience is evidence against the true class, so there is little."
+    else:
+        caption += " Negative edges count for less in this task than in the tasks together."
     found = own[own["found"]].sort_values(["sign", "p"], ascending=[False, True])
     names = {"network_a": "network", "network_b": "with network", "p_fwe": "corrected p"}
-    columns = ["sign", "network_a", "network_b", "salience", "t", "df", "p", "p_fwe"]
-    formats = {"salience": ".2f", "t": ".1f", "p": "p", "corrected p": "p"}
+    names |= {"haufe": "Haufe"}
+    columns = ["sign", "network_a", "network_b", "salience", "change", "haufe", "t", "df", "p"]
+    formats = {"change": "+.2f", "Haufe": "+.2f", "t": ".1f", "p": "p", "corrected p": "p"}
+    starred = "The starred interactions. Change and Haufe are means over the edges of that sign."
     return [
         Figure(f"{stem}-networks", figure, caption),
-        Table(found[columns].rename(columns=names), "The starred interactions.", formats)
+        Table(found[[*columns, "p_fwe"]].rename(columns=names), starred, formats)
         if len(found)
         else Text("No interaction between networks has a corrected p below .05."),
     ]

@@ -94,9 +94,10 @@ def _testing(result: SalienceResult) -> str:
     if result.modules is None:
         return ""
     specific = ", or between one task and the others" if len(result.contrasts) > 1 else ""
+    both = " Positive specific salience had to differ from the reference too." if specific else ""
     return (
-        "For each pair of networks, the salience of the edges that were positive, and of those "
-        "that were negative, in training was compared in the held-out subjects between "
+        "For each pair of brain networks, the salience of the edges that were positive, and of "
+        "those that were negative, in training was compared in the held-out subjects between "
         f"{result.settings['reference']} and the other scans{specific}, by one-sided t-tests with "
-        "Holm-Sidak correction within each architecture."
+        f"Holm-Sidak correction within each architecture.{both}"
     )

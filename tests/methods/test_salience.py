@@ -1,0 +1,398 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from studies import connectomes, noise, scans_table
+from study_files import make_confounds, write_series, write_tsv
+
+import neurolocus
+from neurolocus.compute import Compute
+from neurolocus.data import Regions
+from neurolocus.data.edges import to_matrix
+from neurolocus.errors import ConvergenceError, InputError
+from neurolocus.methods.preparation import connectomes_of
+from neurolocus.simulation.atlas import make_atlas
+from neurolocus.simulation.tasks import simulate_tasks
+
+torch = pytest.importorskip("torch")
+
+QUICK = {"seeds": 1, "epochs": 3, "hidden": [16, 8], "learning_rate": 1e-3, "batch": 16}
+
+
+def salience(data, **options):
+    target = {"target": "task", "reference": "rest", "quiet": True, "jobs": 1}
+    return neurolocus.salience(data, **target | QUICK | options)
+
+
+def of_labels(labels, regions=8, seed=0, **per_subject):
+    """Null connectomes, with 'r' as the reference."""
+    table = scans_table(labels, **per_subject).rename(columns={"y": "task"})
+    table["task"] = table["task"].replace("r", "rest")
+    values = noise(table, regions, np.random.default_rng(seed))
+    return connectomes(table, values, space=make_atlas(regions, 2))
+
+
+@pytest.fixture(scope="module")
+def simulation():
+    return simulate_tasks(subjects=30, regions=32, planted=3)
+
+
+@pytest.fixture(scope="module")
+def scans(simulation):
+    return connectomes_of(simulation.scans, Compute(jobs=1, quiet=True))
+
+
+@pytest.fixture(scope="module")
+def result(simulation):
+    options = {"target": "task", "reference": "rest", "quiet": True, "jobs": 1}
+    return neurolocus.salience(simulation, **options, seeds=2, epochs=20, fractions=[0.1, 0.007])
+
+
+@pytest.fixture(scope="module")
+def folder(result, tmp_path_factory):
+    return neurolocus.save(result, tmp_path_factory.mktemp("salience") / "out")
+
+
+def test_planted_edges_land_in_the_right_maps(simulation, result):
+    edges = result.edges.merge(simulation.planted, how="left")
+    for name in ("general", "task1", "task2"):
+        assert list(edges.nlargest(3, name)["effect"]) == [name] * 3
+        assert list(edges[edges[f"{name}_seeds"] == 2]["effect"]) == [name] * 3
+    assert list(edges.nsmallest(3, "task1")["effect"]) == ["task2"] * 3
+    found = result.modules.query("p_fwe < 0.05").set_index(["architecture", "sign"])
+    assert found.loc[["general"]].nlargest(1, "salience")["network_b"].item() == "Net1"
+    for key, network in [(("task1", "positive"), "Net2"), (("task1", "negative"), "Net3")]:
+        assert found.loc[[key], ["network_a", "network_b"]].values.tolist() == [[network] * 2]
+    last = result.accuracy.query("fraction == 0.007").groupby("model")["accuracy"]
+    assert min(last.min()["ffn"], last.min()["svm"]) > 0.9
+    assert last.max()["random"] < 0.75
+    assert result.agreement["r_seeds"].min() > 0.9
+
+
+def per_scan(result, scans, contrast):
+    """The normalised salience of every scan, averaged over seeds, the slow way."""
+    from neurolocus.models.network.deeplift import DeepLift
+
+    table, total = scans.table.merge(result.split), 0
+    explained = table.query("set == 'train' and task != 'rest'")
+    explained = explained if contrast == "general" else explained[explained["task"] == contrast]
+    for network in result.networks(contrast):
+        lift = DeepLift(network.layers, result.baseline, "reveal-cancel")
+        contributions = lift.contributions(scans.values).numpy().astype(float)
+        total += contributions / np.abs(contributions[explained.index].mean(axis=0)).mean() / 2
+    return pd.DataFrame(total).groupby([table["set"], table["task"], table["subject"]]).mean()
+
+
+def test_every_summary_equals_one_from_all_scans_own_salience(scans, result):
+    general, task1 = per_scan(result, scans, "general"), per_scan(result, scans, "task1")
+    tasks = (general.xs("task1", level="task") + general.xs("task2", level="task")) / 2
+    specific = task1.loc["train", "task1"] - tasks.loc["train"]
+    for name, subjects in {"general": tasks.loc["train"], "task1": specific}.items():
+        np.testing.assert_allclose(result.edges[name], subjects.mean(), atol=1e-3)
+        np.testing.assert_allclose(result.edges[f"{name}_sd"], subjects.std(), atol=1e-3)
+
+    def test(name, sign, first, second):
+        inside = result.edges.eval("network_a == 'Net2' and network_b == 'Net2'")
+        own = inside & (sign * result.edges[name] > 0)
+        sums = (sign * part.loc[:, own].sum(axis=1) for part in (first, second))
+        mean = result.edges[name][own].sum() / inside.sum()
+        return np.array([stats.ttest_rel(*sums, alternative="greater").pvalue, mean])
+
+    held, one = general.loc["test"], task1.loc["test"]
+    expected = {
+        ("general", "positive"): test("general", 1, tasks.loc["test"], held.loc["rest"]),
+        ("task1", "negative"): test("task1", -1, held.loc["task1"], held.loc["task2"]),
+        ("task1", "positive"): np.maximum(
+            *(test("task1", 1, one.loc["task1"], one.loc[other]) for other in ("task2", "rest"))
+        ),
+    }
+    modules = result.modules.query("network_a == network_b == 'Net2'")
+    modules = modules.set_index(["architecture", "sign"])[["p", "salience"]]
+    np.testing.assert_allclose(modules.loc[list(expected)], list(expected.values()), rtol=1e-3)
+
+    fit = result.variability.query("architecture == 'general' and edges == 'all'").iloc[-1]
+    terms, (sse,), *_ = np.polyfit(
+        result.edges["general"], result.edges["general_sd"], 2, full=True
+    )
+    np.testing.assert_allclose(list(fit[["curvature", "slope", "intercept", "sse"]]), [*terms, sse])
+
+
+def test_the_change_and_the_haufe_pattern_come_from_the_training_scans(scans, result):
+    table = scans.table.merge(result.split).query("set == 'train' and task != 'task2'")
+    values, task = scans.values[table.index], (table["task"] == "task1").to_numpy()
+    change = values[task].mean(axis=0) - values[~task].mean(axis=0)
+    np.testing.assert_allclose(result.edges["task1_change"], change, atol=1e-5)
+    output = sum(net.log_odds(scans.values, table.index.values) for net in result.networks("task1"))
+    haufe = np.corrcoef(output, values.T)[0, 1:]
+    np.testing.assert_allclose(result.edges["task1_haufe"], haufe, atol=1e-4)
+    np.testing.assert_allclose(result.baseline, values[~task].mean(axis=0), atol=1e-5)
+
+
+def test_an_edge_that_weakens_is_salient_and_its_change_says_so():
+    scans = of_labels(["rraa"] * 20)
+    scans.values[scans.table["task"] == "a", 5] -= 0.5
+    found = salience(scans, epochs=20, rule="rescale", baseline="medoid")
+    assert found.edges["general"].idxmax() == 5
+    assert found.edges.loc[5, "general_change"] < -0.4
+    assert found.edges["a"].isna().all() and "only task" in " ".join(found.provenance.notes)
+
+
+def test_held_out_subjects_have_no_part_in_training_tuning_or_elimination():
+    scans = of_labels(["rab"] * 12, family=np.arange(12) // 2)
+    options = {"tune": True, "baseline": "mode", "epochs": 2}
+    first = salience(scans, **options)
+    assert (first.split["set"][::2].values == first.split["set"][1::2].values).all()
+    scans.values[scans.table.merge(first.split)["set"] == "test"] *= -3
+    second = salience(scans, **options)
+    np.testing.assert_array_equal(first.weights, second.weights)
+    pd.testing.assert_frame_equal(first.edges, second.edges)
+    pd.testing.assert_frame_equal(first.tuning, second.tuning)
+    assert not first.accuracy.equals(second.accuracy)
+    for (contrast, model), own in first.tuning.groupby(["contrast", "model"]):
+        best = own[own["chosen"]]
+        assert best["loss"].item() == own["loss"].min()
+        if model == "ffn":
+            assert best["hidden"].item() == " ".join(map(str, first.networks(contrast)[0].hidden))
+
+
+def test_jobs_and_device_do_not_matter_and_pytorch_is_left_alone(scans):
+    before = torch.get_num_threads(), torch.get_rng_state()
+    one, two, device = (salience(scans, **o) for o in ({}, {"jobs": 2}, {"device": "torch"}))
+    assert torch.get_num_threads() == before[0] and torch.equal(torch.get_rng_state(), before[1])
+    for name in ("edges", "accuracy", "modules"):
+        pd.testing.assert_frame_equal(getattr(one, name), getattr(two, name), check_exact=True)
+    np.testing.assert_allclose(one.edges["task1"], device.edges["task1"], atol=1e-2)
+
+
+def null_runs(labels, count, effect=0.0, shuffle=False):
+    for seed in range(count):
+        scans = of_labels(labels, regions=12, seed=seed)
+        rng = np.random.default_rng(seed + 1000)
+        # Edges rise and fall together, which tests that take them as independent cannot bear.
+        scans.values[:] += 0.1 * rng.standard_normal((len(scans), 1))
+        scans.values[scans.table["task"] != "rest", ::3] += effect
+        if shuffle:
+            scans.table["task"] = scans.table.groupby("subject")["task"].transform(rng.permutation)
+        yield salience(scans, seed=seed, fractions=[0.3, 0.05], batch=32, learning_rate=1e-2)
+
+
+@pytest.mark.parametrize("labels", [["rrab"] * 20, ["r", "a"] * 20], ids=["within", "between"])
+def test_shuffled_labels_give_chance_at_every_step_and_calibrated_p(labels):
+    within = len(labels[0]) > 1
+    runs = list(null_runs(labels, 30, effect=0.3 * within, shuffle=within))
+    accuracy = pd.concat(run.accuracy for run in runs).groupby(["model", "fraction"])["accuracy"]
+    assert (accuracy.mean() - 0.5).abs().max() < 0.1
+    modules = pd.concat((run.modules for run in runs), keys=range(30), names=["run"])
+    assert (modules["p"].dropna() < 0.05).mean() < 0.1
+    assert 0.38 < modules.query("architecture == 'general'")["p"].mean() < 0.62
+    assert (modules.groupby(["run", "architecture"])["p_fwe"].min() < 0.05).mean() < 0.14
+
+
+def test_tasks_that_are_all_alike_have_nothing_specific():
+    modules = pd.concat(run.modules for run in null_runs(["rrab"] * 20, 20, effect=0.6))
+    assert (
+        modules.query("architecture == 'general' and sign == 'positive'")["p"] < 0.05
+    ).mean() > 0.9
+    assert (modules.query("architecture != 'general'")["p"].dropna() < 0.05).mean() < 0.1
+
+
+def test_scans_that_differ_only_in_length_are_not_separable():
+    null = simulate_tasks(
+        subjects=100, tasks=1, regions=12, volumes=[300, 10], general=0, specific=0
+    )
+    options = {"hidden": [100, 32], "epochs": 15, "folds": 3}
+    cut, whole = (salience(null, **options, length=length) for length in (None, 0))
+    assert whole.accuracy["accuracy"][0] > 0.8
+    assert (cut.accuracy["accuracy"] - 0.5).abs().max() < 0.13
+    assert "cannot be shown" in cut.finding and cut.study["dof"] == 10
+    given = connectomes_of(null.scans, Compute(jobs=1, quiet=True))
+    with pytest.raises(InputError, match=r"length differs between rest and task1 \(300 and 10"):
+        salience(given)
+    assert "Scan length" in " ".join(salience(given, length=0).provenance.notes)
+
+
+def test_an_aborted_scan_is_dropped_and_censored_volumes_do_not_count():
+    series = simulate_tasks(subjects=6, tasks=1, regions=12, volumes=[60, 50]).scans
+    arrays = [series[scan] for scan in range(len(series))]
+    arrays[0], arrays[2][:10] = arrays[0][:20], np.nan
+    found = salience(arrays, table=series.table)
+    assert found.study["dof"] == 40 and found.study["scans"] == 23
+    assert "only 20 volumes" in found.provenance.dropped[0].reason
+    assert set(found.balance[["mean_first", "mean_second"]].values.ravel()) == {40}
+    assert salience(arrays, table=series.table, length=45).study["scans"] == 22
+
+
+def test_denoised_scans_are_cut_to_equal_degrees_of_freedom(tmp_path):
+    from neurolocus.methods.salience.lengths import equally_long
+
+    rng = np.random.default_rng(0)
+    for subject in range(3):
+        for task, volumes in {"rest": 400, "memory": 70}.items():
+            stem = f"sub-{subject}_task-{task}"
+            write_tsv(
+                make_confounds(rng, volumes), tmp_path / f"{stem}_desc-confounds_timeseries.tsv"
+            )
+            write_series(rng.standard_normal((volumes, 60)), tmp_path / f"{stem}_timeseries.tsv")
+            (tmp_path / f"task-{task}_bold.json").write_text('{"RepetitionTime": 2}')
+    made, _ = equally_long(neurolocus.read(tmp_path), "task", None, Compute(jobs=1, quiet=True))
+    means = made.table.assign(noise=made.values.std(axis=1)).groupby("task")[["noise", "volumes"]]
+    memory, rest = means.mean().to_numpy()
+    assert rest[0] == pytest.approx(memory[0], rel=0.04) and rest[1] < 0.8 * memory[1]
+    assert "were denoised" in " ".join(made.log.notes)
+
+
+def test_saved_networks_apply_to_new_scans_in_any_order_of_regions(scans, result, folder):
+    loaded = neurolocus.load(folder)
+    table = loaded.predict(scans).merge(loaded.split)
+    held = table.query("set == 'test'")
+    error = (held["probability"] - (held["task"] != "rest")).abs()
+    mae = error.groupby(held["task"] == "rest").mean().mean()
+    assert mae == pytest.approx(result.accuracy["mae"][0], abs=1e-5)
+
+    order = np.random.default_rng(0).permutation(32)
+    shuffled = scans.take_regions(order)
+    renumbered = Regions(shuffled.regions.table.assign(number=np.arange(1, 33)))
+    for other in (
+        replace(shuffled, space=renumbered),
+        replace(scans, space=Regions.numbered(32)),
+        replace(scans, values=np.tanh(scans.values), scale="r"),
+    ):
+        np.testing.assert_allclose(loaded.predict(other)["probability"], table["probability"], 1e-3)
+
+    longer = simulate_tasks(subjects=4, regions=32, planted=3, volumes=200).scans
+    new = loaded.predict(
+        longer, contrast="task1", fraction=0.007, where={"task": ["rest", "task1"]}
+    )
+    assert (new["predicted"] == new["task"]).mean() > 0.9 and set(new["volumes"]) == {150}
+    with pytest.raises(InputError, match=r"need region '1 \(Net1_1\)'"):
+        loaded.predict(scans.take_regions(np.arange(1, 32)))
+    with pytest.raises(InputError, match="atlas of 32 regions"):
+        loaded.predict(connectomes(scans.table, scans.values[:, :45]))
+    with pytest.raises(InputError, match="no network for contrast 'rest'"):
+        loaded.predict(scans, contrast="rest")
+
+
+def test_salience_is_averaged_into_the_nearest_areas(scans):
+    coarse = pd.DataFrame(
+        {"name": ["left", "right", "far"], "x": [-40, 40, 95], "y": [0, 0, 0], "z": [0, 0, -70]}
+    )
+    found = salience(scans, anatomy=coarse)
+    left = scans.regions.coordinates[:, 0] <= 0
+    matrix = to_matrix(found.edges["task2"].to_numpy(), np.nan)
+    means = found.anatomy.set_index(found.anatomy["area_a"] + found.anatomy["area_b"])["task2"]
+    assert len(means) == 3 and sorted(found.areas.names) == ["left", "right"]
+    assert means["leftleft"] == pytest.approx(np.nanmean(matrix[left][:, left]))
+    assert means.drop(["leftleft", "rightright"]).item() == pytest.approx(
+        matrix[left][:, ~left].mean()
+    )
+
+
+def test_the_report_has_every_part(folder, open_report):
+    assert list(pd.read_csv(folder / "tables/edges.tsv", sep="\t").columns[:5]) == [
+        *("region_a", "region_b", "general", "task1", "task2")
+    ]
+    text = open_report(folder).inner_text("body")
+    for part in (
+        "Task-general",
+        "Specific to task2",
+        "CNN accuracy",
+        "corrected p",
+        "RevealCancel",
+    ):
+        assert part in text
+    assert len(list(folder.glob("figures/*.svg"))) == 11
+
+
+def test_the_command_takes_bare_connectomes_and_awkward_names(tmp_path, cli):
+    scans = of_labels(["rab"] * 6 + ["ra"])
+    scans.table.replace({"a": "general", "b": "=<b>/"}).to_csv(tmp_path / "scans.csv", index=False)
+    np.save(tmp_path / "stack.npy", to_matrix(scans.values, 1))
+    status, out, _ = cli(
+        *(
+            "salience",
+            tmp_path / "stack.npy",
+            "--table",
+            tmp_path / "scans.csv",
+            "--target",
+            "task",
+        ),
+        *("--reference", "REST", "--seeds", 1, "--epochs", 1, "--hidden", 4, 3, "--fractions", 0.5),
+        *("--out", tmp_path / "out", "--jobs", 1),
+    )
+    assert status == 0 and "lengths of the scans are unknown" in out
+    found = neurolocus.load(tmp_path / "out")
+    assert found.contrasts == ["general", "task1_=<b>/", "task2_general"]
+    assert found.modules is None and found.settings["hidden"] == [4, 3]
+
+
+def test_without_pytorch_only_training_is_refused(folder):
+    script = f"""
+import sys
+class Absent:
+    def find_spec(name, *others):
+        if name == "torch":
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent)
+import neurolocus
+from neurolocus.cli import main
+from neurolocus.reporting.sections.salience import page
+from neurolocus.simulation.tasks import simulate_tasks
+result = neurolocus.load({str(folder)!r})
+assert page(result).blocks and len(result.predict(simulate_tasks(subjects=2, regions=32))) == 12
+sys.exit(main("salience nowhere --target a --reference b --out {folder.parent / "no"}".split()))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 2 and 'pip install ".[torch]"' in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "message"),
+    [
+        (["ab"] * 9, {}, "reference class is missing. No scan has 'rest'.*'a', 'b'"),
+        (["rr"] * 9, {}, "At least two values"),
+        (["ra"] * 4, {}, "Too few subjects to split: there are 4"),
+        (["ra"] * 9 + ["rb"] * 2, {}, "Too few subjects to split: fewer than 3 have 'b'"),
+        (["ra"] * 9, {"classes": ["z"]}, "No scan has 'z'"),
+        (["ra"] * 9, {"fractions": [10]}, "--fractions must lie between 0 and 1"),
+        (["ra"] * 9, {"dropout": 1}, "--dropout"),
+        (["ra"] * 9, {"hidden": [8, 0]}, "--hidden"),
+        (["ra"] * 9, {"learning_rate": 0}, "--learning-rate"),
+        (["ra"] * 9, {"length": 50}, "--length 50 cuts time series"),
+        (["ra"] * 9, {"anatomy": pd.DataFrame({"name": ["a", "b"]})}, "no coordinates"),
+        (["ra"] * 9, {"memory": "10MB"}, "needs about"),
+    ],
+)
+def test_refusals_name_their_cause(labels, options, message):
+    with pytest.raises(InputError, match=message):
+        salience(of_labels(labels), **options)
+
+
+def test_a_diverging_loss_is_reported():
+    with pytest.raises(ConvergenceError, match=r"loss diverged.*--learning-rate from 100"):
+        salience(of_labels(["rraa"] * 12), learning_rate=100)
+
+
+def test_a_rare_task_is_on_both_sides_of_every_split():
+    from neurolocus.methods.salience.study import Study
+
+    table = scans_table(["ra"] * 12 + ["rb"] * 3)
+    for seed in range(15):
+        study = Study.of(table, "y", ["r", "a", "b"], 5, np.random.default_rng(seed))
+        for contrast in study.contrasts:
+            for parts in contrast.inner:
+                parts = [*parts, contrast.test]
+                people = [set(table["subject"][part.rows]) for part in parts]
+                assert sum(map(len, people)) == len(set.union(*people))
+                assert [part.shares @ part.signs for part in parts] == pytest.approx([0] * 3)
+
+
+def test_real_tasks_are_told_from_rest(real_data):
+    options = {"target": "task", "reference": "rest", "quiet": True, "jobs": 1}
+    found = neurolocus.salience(real_data / "song", **options, seeds=1, epochs=8)
+    assert found.contrasts == ["general", "gradCPT", "sitcom"] and found.study["dof"] == 443
+    assert found.accuracy.query("model == 'ffn' and fraction == 1")["accuracy"].min() > 0.85
+    assert (found.modules["p_fwe"] < 0.05).any()
