@@ -15,6 +15,7 @@ def compare(
     classes: Words = None,
     methods: Words = None,
     permutations: int = 1000,
+    costly_permutations: int = 199,
     folds: int = 5,
     repeats: int = 10,
     edges: int | None = None,
@@ -43,7 +44,9 @@ def compare(
     methods
         Any of rfe ncfs cpm haufe ttest nbs connsearch. Default: all that suit the target.
     permutations
-        Relabellings, under each of which every method selects anew. 0 skips the tests.
+        Relabellings, under each of which the methods select anew. 0 skips the tests.
+    costly_permutations
+        How many of those the costly tests take: of accuracy, and of RFE's and NCFS's prevalence.
     folds
         Folds of the cross-validation. A subject, or a family, stays in one fold.
     repeats

@@ -19,7 +19,10 @@ from neurolocus.models.svm.active_set import finish
 
 #: In units of the margin. libsvm stops at 1e-3.
 _TOLERANCE = 1e-7
-_REFINEMENTS = 10
+#: An inverse that needs more than half as many refinements is renewed.
+_REFINEMENTS = 16
+#: All features are weighed again once the bound is this wide against a typical weight.
+_STALE = 0.1
 _PIVOTS_PER_SCAN = 200
 _BLOCK = 4096
 _REORDER = {"reassoc", "contract"}
@@ -175,7 +178,7 @@ def _bring_forward_weakest(
     # duals = scale * weighed + a remainder, whose length is the drift.
     scale = abs(duals @ pool.weighed) / max(pool.weighed @ pool.weighed, 1e-300)
     drift = np.sqrt(np.sum((duals - scale * pool.weighed) ** 2))
-    if drift * np.sqrt(len(duals)) >= 0.1 * np.sqrt(duals @ duals):
+    if drift * np.sqrt(len(duals)) >= _STALE * np.sqrt(duals @ duals):
         for k in range(len(order)):
             sizes[k] = _weight(rows, order[k], single) / norms[k]
         pool.weighed[:] = duals

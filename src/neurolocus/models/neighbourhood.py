@@ -9,13 +9,15 @@ exp(step * slope), which allows far longer steps, and features whose weight has 
 leave the computation.
 """
 
+import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from neurolocus.compute import Compute
-from neurolocus.models import cityblock
+from neurolocus.compute.device import Array, to_device, to_numpy
+from neurolocus.models import cityblock, cityblock_arrays
 
 #: The ascent ends when a step gains less than this share of the scans.
 _TOLERANCE = 1e-5
@@ -45,45 +47,63 @@ class Objective:
         return float(right @ self.shares), chosen
 
 
+@dataclass(frozen=True, eq=False)
 class Features:
     """Some features, scaled to run from 0 to 1, in the layout of ``cityblock``."""
 
-    def __init__(self, blocks: np.ndarray, count: int, n_scans: int, compute: Compute | None):
-        self.blocks, self.count, self.n_scans, self.compute = blocks, count, n_scans, compute
-        step = max(1, int(2 * _ITEM / (n_scans**2 * cityblock.WIDTH)))
-        self._parts = [slice(start, start + step) for start in range(0, len(blocks), step)]
+    blocks: np.ndarray
+    count: int
+    n_scans: int
+    compute: Compute
 
-    def _map(self, work: Callable[[slice], np.ndarray]) -> Iterable[np.ndarray]:
-        if self.compute is None or len(self._parts) == 1:
-            return map(work, self._parts)
-        return self.compute.map(work, self._parts)
+    @functools.cached_property
+    def _on_device(self) -> Array:
+        return to_device(self.blocks, self.compute.device)
+
+    def _sum_on_device(self, function: Callable[..., Array], factors: np.ndarray) -> np.ndarray:
+        return to_numpy(function(self._on_device, to_device(factors, self.compute.device)))
+
+    def _in_parts(self, work: Callable[[slice], np.ndarray]) -> Iterable[np.ndarray]:
+        step = max(1, int(2 * _ITEM / (self.n_scans**2 * cityblock.WIDTH)))
+        parts = [slice(start, start + step) for start in range(0, len(self.blocks), step)]
+        return self.compute.map(work, parts) if len(parts) > 1 else map(work, parts)
 
     def distances(self, u: np.ndarray) -> np.ndarray:
         weights = np.zeros(self.blocks.shape[::2], np.float32)
         # Denormal numbers are slow, and add nothing.
         weights.reshape(-1)[: self.count] = np.where(u > 1e-20, u, 0)
-        total = sum(self._map(lambda part: cityblock.distances(self.blocks[part], weights[part])))
-        return np.asarray(total)[: self.n_scans, : self.n_scans]
+        if self.compute.device == "cpu":
+            parts = self._in_parts(lambda p: cityblock.distances(self.blocks[p], weights[p]))
+            total = functools.reduce(np.add, parts)
+        else:
+            total = self._sum_on_device(cityblock_arrays.distances, weights)
+        return total[: self.n_scans, : self.n_scans]
 
     def slopes(self, derivative: np.ndarray) -> np.ndarray:
         """The derivative by u of the penalised objective, given that by each distance."""
         pull = np.zeros((self.blocks.shape[1],) * 2, np.float32)
         pull[: self.n_scans, : self.n_scans] = np.tril(derivative + derivative.T, -1)
         pull[np.abs(pull) < 1e-20] = 0
-        parts = self._map(lambda part: cityblock.gradient(self.blocks[part], pull))
-        return np.concatenate(list(parts)).ravel()[: self.count] - 1
+        if self.compute.device == "cpu":
+            parts = self._in_parts(lambda part: cityblock.gradient(self.blocks[part], pull))
+            gradient = np.concatenate(list(parts))
+        else:
+            gradient = self._sum_on_device(cityblock_arrays.gradient, pull)
+        return gradient.ravel()[: self.count] - 1
 
 
 class Neighbourhood:
     """Holds what does not depend on the labels. Scans of one group are never neighbours."""
 
     def __init__(self, values: np.ndarray, groups: np.ndarray, compute: Compute | None = None):
-        self.values, self.compute = values, compute
+        self.values, self.compute = values, compute or Compute(jobs=1)
         self.allowed = groups[:, None] != groups
         self.low, span = values.min(axis=0), np.ptp(values, axis=0)
         self.span = np.where(span > 0, span, 1)
         self.all = self.features(np.arange(values.shape[1]))
-        distances = self.all.distances(np.ones(values.shape[1]))
+        # On the CPU, because the GPU may be that of a cluster's workers.
+        here = replace(self.all, compute=replace(self.compute, device="cpu"))
+        distances = here.distances(np.ones(values.shape[1]))
         # Equal weights at which a scan's distances differ by about sigma. From w = 1, each scan
         # has a single neighbour, and the ascent would first spend its steps on shrinking them all.
         spread = np.std(distances, axis=1, where=self.allowed).mean()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 from neurolocus.plot.style import ACCENT, HIGHLIGHT, INK, MUTED, ONE_COLUMN, Drawing, styled
 
@@ -14,12 +14,14 @@ def scores_from_chance(scores: Mapping[str, np.ndarray], chance: float, *, label
     """A bar from chance to each model's mean score, and a dot for each of its repeats."""
     figure = Figure(figsize=(1.3 * ONE_COLUMN, 0.75 + 0.22 * len(scores)))
     axes = figure.add_subplot(xlabel=label)
+    axes.use_sticky_edges = False
     for name, own in scores.items():
         axes.barh(name, own.mean() - chance, 0.6, chance, color=MUTED)
         axes.plot(own, [name] * len(own), "o", markersize=2.5, color=ACCENT, alpha=0.7)
     axes.axvline(chance, color=INK, linestyle=":", label="Chance")
-    axes.use_sticky_edges = False
     axes.invert_yaxis()
+    low, high = axes.get_xlim()
+    axes.set_xlim(min(low, chance - 0.03 * (high - low)), high)
     figure.legend(loc="outside upper right")
     return figure
 
@@ -33,7 +35,7 @@ def scores_by_size(
     axes = figure.add_subplot(xlabel=x, ylabel=y, xscale="log")
     axes.plot(sizes, scores, "o-", markersize=2.5, color=ACCENT)
     axes.axvline(chosen, color=HIGHLIGHT, linestyle="--", label=f"Cut-off: {chosen}")
-    axes.set_xticks(np.unique(np.geomspace(sizes[0], sizes[-1], 5).round()))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     figure.legend(loc="outside upper right")
     return figure

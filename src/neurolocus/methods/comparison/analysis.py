@@ -1,30 +1,28 @@
 """Run the edge methods and ConnSearch on the same scans, folds and relabellings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal, Unpack
 
-from neurolocus.compute import Compute
-from neurolocus.data import Connectomes, Provenance, Scans
+from neurolocus.data import Connectomes, Provenance
 from neurolocus.data.scans import KEYS
-from neurolocus.errors import InputError, require_choice
+from neurolocus.errors import InputError, require_at_least, require_choice
 from neurolocus.io.reading import Source
-from neurolocus.methods.comparison.prediction import SelectThenFit, held_out_scores
-from neurolocus.methods.comparison.prevalence import Tally, select_and_count
+from neurolocus.methods.comparison.plan import Plan
 from neurolocus.methods.comparison.result import NAMES, ComparisonResult
 from neurolocus.methods.comparison.searching import Search
-from neurolocus.methods.comparison.tables import Findings, edge_table, method_tables
+from neurolocus.methods.comparison.tables import edge_table, method_tables
 from neurolocus.methods.connsearch.components import Blueprint, Definition
 from neurolocus.methods.connsearch.result import SCORES
 from neurolocus.methods.connsearch.scoring import choose_model
-from neurolocus.methods.edges import FOR_CLASSES, SELECTORS, TESTS, EdgeSettings, require_design
-from neurolocus.methods.inputs import Options, begin, generators
+from neurolocus.methods.edges import FOR_CLASSES, SELECTORS, EdgeSettings
+from neurolocus.methods.inputs import Options, begin
 from neurolocus.methods.preparation import connectomes_of
 from neurolocus.stats.balance import balance_warnings, check_balance
 from neurolocus.stats.design import Design, select_target
-from neurolocus.stats.folds import Folds, draw_folds
+from neurolocus.stats.pvalues import ALPHA
 from neurolocus.stats.relabelled_t import RelabelledT
-from neurolocus.stats.relabelling import Labellings, relabel
+from neurolocus.stats.relabelling import Labellings
 
 
 def compare(
@@ -34,6 +32,7 @@ def compare(
     classes: Sequence[object] | None = None,
     methods: Sequence[str] | None = None,
     permutations: int = 1000,
+    costly_permutations: int = 199,
     folds: int = 5,
     repeats: int = 10,
     edges: int | None = None,
@@ -61,8 +60,9 @@ def compare(
         Any of ``rfe``, ``ncfs``, ``cpm``, ``haufe``, ``ttest``, ``nbs`` and ``connsearch``.
         Default: all that suit the target.
     permutations
-        The number of relabellings, under each of which every method selects anew. 0 skips the
-        tests.
+        The number of relabellings, under each of which the methods select anew. 0 skips the tests.
+    costly_permutations
+        How many of those the costly tests take: of accuracy, and of RFE's and NCFS's prevalence.
     folds, repeats
         The cross-validation. A subject's scans, and a family's, stay in one fold.
     edges
@@ -81,26 +81,38 @@ def compare(
     seed
         Decides the folds and the relabellings.
     **options
-        Those of ``read``, and ``jobs`` and ``quiet``.
+        Those of ``read``, and those for computing, such as ``jobs`` and ``quiet``.
     """
     settings = EdgeSettings(
         edges=edges, C=C, penalty=penalty, cpm_p=cpm_p, nbs_threshold=nbs_threshold
     )
+    require_at_least("costly-permutations", costly_permutations, 0)
     require_choice("model", model or "svm", ("svm", "ridge"))
     scans, compute = begin(data, options)
     scans, target, names = select_target(scans, target, classes)
     kind = choose_model(model, None, scans.table[target], classes is not None)
     names = () if kind == "ridge" else names
     chosen, notes = _choose_methods(methods, continuous=not names)
-    plan = _Plan(target, names, chosen, settings, folds, repeats, seed)
+    plan = Plan(
+        target=target,
+        classes=names,
+        methods=chosen,
+        settings=settings,
+        costly_permutations=costly_permutations,
+        folds=folds,
+        repeats=repeats,
+        seed=seed,
+    )
     # A rehearsal, so that a design that cannot work is refused before any scan is read.
     plan.draw(scans, min(permutations, 1))
     if "connsearch" in chosen:
         Blueprint(components, size, scans.regions)
+    compute = plan.fitted(compute, scans, permutations)
 
     connectomes = connectomes_of(scans, compute)
     select_target(connectomes, target, names)
-    design, labellings, dealt = plan.draw(connectomes, permutations)
+    draws = plan.draw(connectomes, permutations)
+    design, labellings = draws.design, draws.labellings
     shared: dict[str, Any] = {
         "target": target,
         "classes": list(names),
@@ -122,27 +134,33 @@ def compare(
         log = log.plus(dropped=found.provenance.dropped, notes=found.provenance.notes)
         study["connsearch"] = {"settings": found.settings, "study": found.study}
         shared["components"] = found.settings["components"]
-    tally = Tally(connectomes.regions)
-    findings = {
-        method: plan.run(method, connectomes, design, labellings, dealt, tally, search, compute)
-        for method in chosen
-    }
+    findings = {method: plan.run(method, connectomes, draws, search, compute) for method in chosen}
 
     balance = check_balance(connectomes.table, design)
-    log = log.plus(notes=[*notes, *labellings.notes(), *balance_warnings(balance)])
+    notes += labellings.notes()
+    if draws.costly.smallest_p() >= ALPHA > labellings.smallest_p() and {*chosen} & {*SELECTORS}:
+        notes.append(
+            f"With --costly-permutations {costly_permutations}, accuracy and the prevalence of RFE "
+            "and NCFS cannot reach p < .05."
+        )
+    log = log.plus(notes=[*notes, *balance_warnings(balance)])
     own_tables = {method: found.selection.table for method, found in findings.items()}
     shown = dict.fromkeys([*KEYS, target, "site", "family", "volumes", "mean_fd"])
-    kept = settings.keep(connectomes.values.shape[1])
+    shared |= vars(settings) | {
+        "methods": chosen,
+        "edges": settings.keep(connectomes.values.shape[1]),
+        "costly_permutations": draws.costly.permutations,
+    }
     return ComparisonResult(
-        settings=shared | vars(settings) | {"methods": chosen, "edges": kept},
+        settings=shared,
         provenance=Provenance.of(replace(connectomes, log=log), compute.map),
         balance=balance,
-        **method_tables(findings, tally, SCORES[kind].column, tested=permutations > 0),
+        **method_tables(findings, connectomes.regions, SCORES[kind].column),
         edges=edge_table(findings, connectomes, design),
         ncfs_curve=own_tables.get("ncfs"),
         nbs_components=own_tables.get("nbs"),
         **(search.fields() if search else {}),
-        folds=dealt.table(design.subjects),
+        folds=draws.folds.table(design.subjects),
         sample=connectomes.table.filter(list(shown)),
         regions=connectomes.regions,
         labellings=labellings.labels,
@@ -180,64 +198,3 @@ def _describe(connectomes: Connectomes, design: Design, labellings: Labellings) 
         "df": test.df,
         "tested_subjects": int(test.used.sum()),
     }
-
-
-@dataclass(frozen=True)
-class _Plan:
-    target: str
-    classes: tuple[str, ...]
-    methods: list[str]
-    settings: EdgeSettings
-    folds: int
-    repeats: int
-    seed: int
-
-    def draw(self, scans: Scans, permutations: int) -> tuple[Design, Labellings, Folds]:
-        """The streams are those of ``connsearch``, so its folds and relabellings are these too."""
-        for_labels, for_folds = generators(self.seed, 2)
-        design = Design.from_table(scans.table, self.target, self.classes)
-        for method in self.methods:
-            require_design("ttest" if method == "connsearch" else method, design)
-        n = len(scans.regions)
-        if n < 3:
-            raise InputError(f"At least 3 regions are needed to compare edges; there are {n}.")
-        self.settings.keep(n * (n - 1) // 2)
-        labellings = relabel(design, permutations, for_labels)
-        observed = design.labels[None]
-        folds = draw_folds(design, observed, for_folds, folds=self.folds, repeats=self.repeats)
-        return design, labellings, folds
-
-    def run(
-        self,
-        method: str,
-        connectomes: Connectomes,
-        design: Design,
-        labellings: Labellings,
-        folds: Folds,
-        tally: Tally,
-        search: Search | None,
-        compute: Compute,
-    ) -> Findings:
-        values, settings, strength = connectomes.values, self.settings, None
-        if method in SELECTORS:
-            selection, counts = select_and_count(
-                method, values, design, labellings, settings, tally, compute
-            )
-        else:
-            if search and method not in TESTS:
-                selection, strength = search.selection, search.strength
-            else:
-                selection = TESTS[method](values, design, labellings, settings, compute)
-            # Under 19 relabellings in 20 a test selects nothing, so its prevalence has no null.
-            counts = tally(selection.selected)[None]
-        learner = SelectThenFit(
-            method=method,
-            table=connectomes.table,
-            design=design,
-            settings=settings,
-            components=search.edges if search else (),
-            folds=self.folds,
-            seed=self.seed,
-        )
-        scores = held_out_scores(learner, values, folds, compute)
-        return Findings(selection, counts, scores, strength)

@@ -81,20 +81,31 @@ def select_and_count(
     compute: Compute,
 ) -> tuple[Selection, np.ndarray]:
     """The observed selection, and a row of counts for every labelling."""
-    # The cores go to the labellings, or if there is only one, to its fit.
-    inner = None if labellings.permutations else compute
-    selector = SELECTORS[method](values, design, settings, inner)
+    if not labellings.permutations:
+        # With a single labelling, the cores go to its fit.
+        return _select(SELECTORS[method](values, design, settings, compute), tally, labellings)
+    selector = SELECTORS[method](values, design, settings, Compute(jobs=1, device=compute.device))
     step = int(np.clip(_SCORES_AT_ONCE[method] // values.shape[1], 1, 100))
     batches = [
         Labellings(labellings.labels[rows], labellings.weights[rows], exhaustive=False)
         for rows in (slice(i, i + step) for i in range(0, len(labellings.labels), step))
     ]
-    work = functools.partial(_select, selector, tally)
-    answers = compute.map(work, batches, label=f"Selecting with {method}")
-    observed, counts = next(answers)
-    return observed, np.vstack([counts, *(more for _, more in answers)])
+    work = functools.partial(_count, selector, tally)
+    label, on_device = f"Selecting with {method}", method == "ncfs"
+    answers = compute.blocks(work, list(enumerate(batches)), label=label, on_device=on_device)
+    observed, counts = zip(*answers, strict=True)
+    return observed[0], np.vstack(counts)
 
 
 def _select(selector: Selector, tally: Tally, batch: Labellings) -> tuple[Selection, np.ndarray]:
     selections = selector(batch)
     return selections[0], np.array([tally(selection.selected) for selection in selections])
+
+
+def _count(
+    selector: Selector, tally: Tally, item: tuple[int, Labellings]
+) -> tuple[Selection | None, np.ndarray]:
+    """Only the first batch's first selection, the observed one, is worth keeping."""
+    place, batch = item
+    first, counts = _select(selector, tally, batch)
+    return None if place else first, counts

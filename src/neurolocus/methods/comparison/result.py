@@ -9,6 +9,8 @@ import pandas as pd
 from neurolocus.data import Regions, Result
 from neurolocus.errors import counted
 from neurolocus.methods.connsearch.result import SCORES, ConnSearchResult, Score, in_words
+from neurolocus.methods.edges import SELECTORS
+from neurolocus.stats.pvalues import ALPHA
 
 NAMES = {
     "rfe": "RFE",
@@ -29,8 +31,9 @@ class ComparisonResult(Result):
     Attributes
     ----------
     summary
-        Per method: its number of ``edges``, its held-out ``accuracy`` (or ``r``), and whether
-        anything that it found is ``significant``.
+        Per method: its number of ``edges``, its held-out ``accuracy`` (or ``r``), and a ``p``:
+        that of the accuracy, or for the three tests their lowest family-wise one. ``p_holm``
+        corrects it for the number of methods.
     edges
         Per edge: a score named after each method, ``t``, the number of ``methods`` that select
         it, ``METHOD_selected``, and the p-values of ``ttest`` and ``nbs``.
@@ -114,28 +117,33 @@ class ComparisonResult(Result):
             f"the highest {self.score.name} in held-out people is "
             f"{best[self.score.column]:{self.score.format}} ({NAMES[best['method']]})"
         )
-        found = list(self.summary["method"][self.summary["significant"]])
-        if not self.permutations:
+        found = list(self.summary["method"][self.summary["p"] < ALPHA])
+        if self.summary["p"].isna().all():
             return f"No permutation test was run; {top}."
         if not found:
             none = f"None of the {total} methods can" if total > 1 else "The method cannot"
-            return f"{none} locate {effect} at a family-wise p < .05; {top}."
-        who = f"All {total} methods locate" if len(found) == total else ""
-        who = who or f"{len(found)} of {total} methods locate"
+            return f"{none} show {effect} at p < .05; {top}."
+        who = f"{'All' if len(found) == total else f'{len(found)} of'} {total} methods detect"
         if len(found) == 1:
-            who = f"{NAMES[found[0]]}{f' alone of {total} methods' * (total > 1)} locates"
+            who = f"{NAMES[found[0]]}{f' alone of {total} methods' * (total > 1)} detects"
+        if not (self.summary["p_holm"] < ALPHA).any():
+            return f"{who} {effect} at p < .05, which trying so many may bring by chance; {top}."
         regions = in_words([self.regions.describe(i) for i in self.consensus(found).index[:3]])
-        return f"{who} {effect} (family-wise p < .05), above all at regions {regions}; {top}."
+        return f"{who} {effect} (p < .05), with regions {regions} in the lead; {top}."
 
     def details(self) -> list[str]:
         study, column = self.study, self.score.column
         design = "mixed" if study["design"] == "mixed" else f"{study['design']}-subject"
+        count, costly = f"{self.permutations} relabellings", self.settings["costly_permutations"]
+        if costly < self.permutations and not SELECTORS.keys().isdisjoint(self.summary["method"]):
+            count += f", of which the costly tests took {costly}"
         return [
-            f"{len(self.sample)} scans of {study['subjects']} subjects, {len(self.regions)} "
-            f"regions, {self.permutations} relabellings ({design} design).",
+            f"{len(self.sample)} scans of {study['subjects']} subjects ({design} design), "
+            f"{len(self.regions)} regions, {count}.",
             *(
                 f"{NAMES[row['method']]}: {counted(row['edges'], 'edge')}, {self.score.name} "
-                f"{row[column]:{self.score.format}}{', significant' * row['significant']}."
+                f"{row[column]:{self.score.format}}"
+                + ("." if np.isnan(row["p"]) else f", p = {row['p']:.3g}.")
                 for row in self.summary.to_dict("records")
             ),
         ]

@@ -33,11 +33,10 @@ class Search:
         self.edges = [parts.edges(component) for component in range(len(parts))]
         self.strength = mean_component_score(parts, scores.to_numpy(), len(result.regions))
         n_edges = connectomes.values.shape[1]
-        best, selected = np.full(n_edges, np.nan), np.zeros(n_edges, dtype=bool)
+        best, lowest = np.full((2, n_edges), np.nan)
         for own, score, p in zip(self.edges, scores, result.components["p_fwe"], strict=True):
-            best[own] = np.fmax(best[own], score)
-            selected[own] |= p < ALPHA
-        self.selection = Selection(best, selected)
+            best[own], lowest[own] = np.fmax(best[own], score), np.fmin(lowest[own], p)
+        self.selection = Selection(best, lowest < ALPHA, {"p_fwe": lowest})
 
     def fields(self) -> dict[str, Any]:
         """What ``ComparisonResult`` stores, beside the settings and the study."""

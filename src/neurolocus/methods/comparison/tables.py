@@ -6,25 +6,27 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from neurolocus.data import Connectomes
+from neurolocus.data import Connectomes, Regions
 from neurolocus.data.edges import edge_regions
 from neurolocus.methods.comparison.agreement import agreement, leading
 from neurolocus.methods.comparison.prevalence import Tally
-from neurolocus.methods.edges import SELECTORS, Selection, select_edges
+from neurolocus.methods.edges import Selection, select_edges
 from neurolocus.stats.design import Design
-from neurolocus.stats.pvalues import ALPHA
+from neurolocus.stats.pvalues import holm_sidak
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
     """One method's selection, its rows of counts from a ``Tally``, and its score in each repeat.
 
+    ``p`` is for the method as a whole: of its accuracy, or the lowest family-wise one of a test.
     ``strength`` ranks the regions, where their numbers of selected edges are not to do that.
     """
 
     selection: Selection
     counts: np.ndarray
     held_out: list[float]
+    p: float
     strength: np.ndarray | None = None
 
 
@@ -33,26 +35,24 @@ def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def method_tables(
-    findings: Mapping[str, Findings], tally: Tally, score: str, *, tested: bool
+    findings: Mapping[str, Findings], atlas: Regions, score: str
 ) -> dict[str, pd.DataFrame]:
     """The tables of ``ComparisonResult`` that have rows for each method."""
-    regions, networks, summary = {}, {}, []
+    tally, regions, networks, rows = Tally(atlas), {}, {}, []
     for method, found in findings.items():
         by_region, networks[method] = tally.tables(found.counts)
         counts = by_region["selected"].to_numpy()
         strength = counts.astype(float) if found.strength is None else found.strength
         regions[method] = by_region.assign(strength=strength, leading=leading(strength, counts))
-        edges = int(found.selection.selected.sum())
-        groups = by_region if tally.pairs is None else networks[method]
-        passed = (groups["p_fwe"] < ALPHA).any() if method in SELECTORS else edges > 0
-        summary.append((method, edges, np.mean(found.held_out), bool(tested and passed)))
+        rows.append((method, found.selection.selected.sum(), np.mean(found.held_out), found.p))
+    summary = pd.DataFrame(rows, columns=["method", "edges", score, "p"])
     by_region = _stacked(regions)
     repeats = {
         method: pd.DataFrame(enumerate(found.held_out, 1), columns=["repeat", score])
         for method, found in findings.items()
     }
     return {
-        "summary": pd.DataFrame(summary, columns=["method", "edges", score, "significant"]),
+        "summary": summary.assign(p_holm=holm_sidak(summary["p"].to_numpy())),
         "networks": _stacked(networks),
         "region_counts": by_region,
         "agreement": agreement({m: f.selection.selected for m, f in findings.items()}, by_region),

@@ -47,15 +47,14 @@ def _summary(result: ComparisonResult) -> list[Block]:
         "nbs": "the edges of significant connected sets",
         "connsearch": "the edges of significant components",
     }
-    frame = result.summary.assign(
-        method=result.summary["method"].map(NAMES), selects=result.summary["method"].map(rules)
-    )[["method", "selects", "edges", score.column, *["significant"] * bool(result.permutations)]]
-    group = "region" if result.networks.empty else "network pair"
-    caption = (
-        "RFE, NCFS, CPM and Haufe select edges even from noise: they count as significant only if "
-        f"they favour a {group} beyond chance. Each method is corrected on its own, not for the "
-        "number of methods."
-    )
+    frame = result.summary.assign(method=result.summary["method"].map(NAMES))
+    frame.insert(1, "selects", result.summary["method"].map(rules))
+    caption = "RFE, NCFS, CPM and Haufe select edges even from noise."
+    if frame["p"].notna().any():
+        caption += (
+            " Their p says whether they predict better than under relabellings; for the others it "
+            "is the lowest family-wise p. p_holm corrects for the number of methods."
+        )
     unit = 100 if settings["classes"] else 1
     repeats = result.repeats.groupby("method", sort=False)[score.column]
     figure = scores_from_chance(
@@ -71,7 +70,11 @@ def _summary(result: ComparisonResult) -> list[Block]:
         below += " ConnSearch used the one component that did best within the training fold."
     return [
         Heading("The methods"),
-        Table(frame, caption, {score.column: score.format}),
+        Table(
+            frame.dropna(axis=1, how="all"),
+            caption,
+            {score.column: score.format, "p": "p", "p_holm": "p"},
+        ),
         Figure("accuracy", figure, below),
     ]
 

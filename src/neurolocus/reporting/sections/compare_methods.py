@@ -3,7 +3,7 @@
 from neurolocus.methods.comparison.prediction import FOLD_PERMUTATIONS
 from neurolocus.methods.comparison.result import NAMES, ComparisonResult
 from neurolocus.methods.connsearch.result import in_words
-from neurolocus.methods.edges import SELECTORS, TESTS
+from neurolocus.methods.edges import FOR_CLASSES, SELECTORS, TESTS
 from neurolocus.reporting import citations
 from neurolocus.reporting.sections.connsearch_methods import describe_components
 
@@ -131,7 +131,7 @@ def _relabelling(result: ComparisonResult) -> str:
         limits = " of one site" * (study["sites"] > 1) + ", families kept together" * related
         schemes.append(f"exchanging values between participants{limits}")
     count = f"all {result.permutations} possible" if study["exhaustive"] else result.permutations
-    return f"All tests used the same {count} relabellings, made by {' and by '.join(schemes)}."
+    return f"We drew {count} relabellings by {' and by '.join(schemes)}."
 
 
 def _prevalence(result: ComparisonResult) -> str:
@@ -139,9 +139,16 @@ def _prevalence(result: ComparisonResult) -> str:
     if not tested or not result.permutations:
         return ""
     groups = "region" if result.networks.empty else "pair of networks, and each region"
+    costly = result.settings["costly_permutations"]
+    slow = [NAMES[method] for method in result.settings["methods"] if method in FOR_CLASSES]
+    fewer = f" ({costly} for {in_words(slow)})" if slow and costly < result.permutations else ""
+    accuracy = (
+        f" Their {result.score.name} in the first repeat was compared with that under {costly} "
+        "relabellings."
+    )
     return (
         f"For each {groups}, prevalence was the number of selected edges over that expected from "
         f"an even spread. For {in_words(tested)}, we tested it by repeating the whole selection "
-        "under each relabelling, and corrected by the largest standardised square root of a "
-        "prevalence."
+        f"under each relabelling{fewer}, and corrected by the largest standardised square root of "
+        f"a prevalence.{accuracy * (costly > 0)}"
     )

@@ -10,9 +10,19 @@ from neurolocus.reporting.blocks import Block, Figure, Heading, Table, Text
 from neurolocus.stats.network_pairs import pair_matrix
 from neurolocus.stats.pvalues import ALPHA
 
-_FORMATS = {"expected": ".1f", "prevalence": ".2f", "prevalence_null": ".2f", "p": "p"}
-_FORMATS["p_fwe"] = "p"
+_FORMATS = {
+    "expected": ".1f",
+    "prevalence": ".2f",
+    "prevalence_null": ".2f",
+    "p": "p",
+    "p_fwe": "p",
+}
 _BEST_WHEN_NONE = 3
+_READING = (
+    "Prevalence asks whether a method's edges gather in one place more than chance selections do. "
+    "A method can predict well and favour no place: when the effect is widespread, or so strong "
+    "that even relabellings pick its edges."
+)
 
 
 def _with_edges(result: ComparisonResult) -> list[str]:
@@ -59,6 +69,8 @@ def where(result: ComparisonResult) -> list[Block]:
 def prevalence(result: ComparisonResult) -> list[Block]:
     """Table 2 of the paper for every method, and the same test for regions."""
     blocks: list[Block] = [Heading("Network pairs")]
+    if result.region_counts["p"].notna().any():
+        blocks.append(Text(_READING))
     networks = result.networks
     if networks.empty:
         blocks.append(Text("The regions are not divided into networks (see --regions)."))

@@ -1,0 +1,111 @@
+"""What all methods share, and how one of them is run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurolocus.compute import Compute
+from neurolocus.data import Connectomes, Scans
+from neurolocus.errors import InputError
+from neurolocus.methods.comparison.prediction import SelectThenFit, held_out_scores, null_scores
+from neurolocus.methods.comparison.prevalence import Tally, select_and_count
+from neurolocus.methods.comparison.searching import Search
+from neurolocus.methods.comparison.tables import Findings
+from neurolocus.methods.edges import FOR_CLASSES, SELECTORS, TESTS, EdgeSettings, require_design
+from neurolocus.methods.inputs import generators
+from neurolocus.prepare.connectivity import connectome_bytes
+from neurolocus.stats.design import Design
+from neurolocus.stats.folds import Folds, draw_folds
+from neurolocus.stats.pvalues import permutation_p
+from neurolocus.stats.relabelling import Labellings, relabel
+
+#: Copies of the connectomes that a training fold needs at its peak.
+_COPIES = {"rfe": 2, "ncfs": 2.4, "cpm": 4.2, "haufe": 3, "ttest": 1.2, "nbs": 4.2, "connsearch": 1}
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """``costly`` is the first rows of ``labellings``, and ``folds`` are dealt for those."""
+
+    design: Design
+    labellings: Labellings
+    costly: Labellings
+    folds: Folds
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    target: str
+    classes: tuple[str, ...]
+    methods: list[str]
+    settings: EdgeSettings
+    costly_permutations: int
+    folds: int
+    repeats: int
+    seed: int
+
+    def draw(self, scans: Scans, permutations: int) -> Draws:
+        """The streams are those of ``connsearch``, so its folds and relabellings are these too."""
+        for_labels, for_folds = generators(self.seed, 2)
+        design = Design.from_table(scans.table, self.target, self.classes)
+        for method in self.methods:
+            require_design("ttest" if method == "connsearch" else method, design)
+        n = len(scans.regions)
+        if n < 3:
+            raise InputError(f"At least 3 regions are needed to compare edges; there are {n}.")
+        self.settings.keep(n * (n - 1) // 2)
+        every = relabel(design, permutations, for_labels)
+        rows = slice(self.costly_permutations + 1)
+        costly = Labellings(every.labels[rows], every.weights[rows], exhaustive=False)
+        folds = draw_folds(design, costly.labels, for_folds, folds=self.folds, repeats=self.repeats)
+        return Draws(design, every, costly, folds)
+
+    def fitted(self, compute: Compute, scans: Scans, permutations: int) -> Compute:
+        """Settings under which the comparison fits in memory."""
+        edges, rows = len(scans.regions) ** 2 / 2, permutations + 1
+        # The table of edges, and each labelling's labels, weights and counts.
+        held = 300 * edges + rows * (20 * len(scans) + 40 * len(scans.regions))
+        copies = max(_COPIES[method] for method in self.methods)
+        per_block = copies * 4 * len(scans) * edges + 80 * len(scans) ** 2 + 50e6
+        return compute.fitted(held=held + connectome_bytes(scans), per_block=per_block)
+
+    def run(
+        self,
+        method: str,
+        connectomes: Connectomes,
+        draws: Draws,
+        search: Search | None,
+        compute: Compute,
+    ) -> Findings:
+        values, design, tally = connectomes.values, draws.design, Tally(connectomes.regions)
+        columns = list(dict.fromkeys(["subject", "family", "site", self.target]))
+        learner = SelectThenFit(
+            method=method,
+            table=connectomes.table.filter(columns),
+            design=design,
+            settings=self.settings,
+            components=search.edges if search and method == "connsearch" else (),
+            folds=self.folds,
+            seed=self.seed,
+            device=compute.device,
+        )
+        scores = held_out_scores(learner, values, draws.folds, compute)
+        if method in SELECTORS:
+            labellings = draws.costly if method in FOR_CLASSES else draws.labellings
+            selection, counts = select_and_count(
+                method, values, design, labellings, self.settings, tally, compute
+            )
+            null = null_scores(learner, values, draws.costly, draws.folds, compute)
+            p = float(permutation_p(np.r_[scores[0], null])) if null else np.nan
+            return Findings(selection, counts, scores, p)
+        if search and method == "connsearch":
+            selection, strength = search.selection, search.strength
+        else:
+            selection = TESTS[method](values, design, draws.labellings, self.settings, compute)
+            strength = None
+        p = np.nanmin(selection.columns["p_fwe"], initial=1)
+        # Under 19 relabellings in 20 a test selects nothing, so its prevalence has no null.
+        counts = tally(selection.selected)[None]
+        return Findings(
+            selection, counts, scores, p if draws.labellings.permutations else np.nan, strength
+        )

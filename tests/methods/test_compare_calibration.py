@@ -1,0 +1,122 @@
+"""Every p-value of ``compare`` on studies in which the target has no shared effect."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binom
+from studies import connectomes, design_of, scans_table
+
+from neurolocus.compute import Compute
+from neurolocus.data import Regions
+from neurolocus.data.edges import edge_regions
+from neurolocus.methods.comparison.plan import Plan
+from neurolocus.methods.comparison.prevalence import Tally
+from neurolocus.methods.edges import FOR_CLASSES, SELECTORS, TESTS, EdgeSettings
+from neurolocus.stats.relabelling import relabel
+
+REGIONS = 12
+NETWORK = np.repeat([0, 1, 2], [3, 4, 5])
+TALLY = Tally(Regions(pd.DataFrame({"number": range(REGIONS), "network": NETWORK})))
+SETTINGS = EdgeSettings(edges=14, nbs_threshold=1.5, cpm_p=0.2)
+TABLES = {
+    "within": scans_table(["aabb"] * 10),
+    "within, unbalanced": scans_table(["aaab"] * 10),
+    "within, families": scans_table(["ab"] * 20, family=np.arange(20) // 2),
+    "between, sites": scans_table(
+        ["aa", "aa", "aa", "bb"] * 3 + ["b", "b", "a"] * 4, site="x" * 12 + "y" * 12
+    ),
+    "between, families": scans_table("aabbaa" * 5, family=np.arange(30) // 2),
+    "continuous": scans_table([[v, v] for v in range(14)]),
+}
+
+
+def clumped(count, rng):
+    """Edges that move with their regions and their networks, and most in the first network."""
+    high, low = edge_regions(REGIONS)
+    region = rng.standard_normal((count, REGIONS)) + rng.standard_normal((count, 3))[:, NETWORK]
+    edges = region[:, high] + region[:, low] + rng.standard_normal((count, len(high)))
+    return 0.04 * edges * np.where(NETWORK[low] == 0, 1.5, 1)
+
+
+def null_study(design, rng):
+    """People, families and sites differ, and each has an effect of their own that averages zero."""
+    family, n = design.family[design.subject], len(design.subjects)
+    values = clumped(len(family), rng) + clumped(n, rng)[design.subject] + clumped(n, rng)[family]
+    values += 2 * clumped(2, rng)[design.site[design.subject]]
+    if design.kind == "within":
+        values += 2 * (design.labels[:, None] - 0.5) * clumped(n, rng)[family]
+    return values.astype(np.float32)
+
+
+def p_values(method, design, seed, permutations=19):
+    """Each kind of p-value of a method: the lowest of a corrected kind, the first of the others."""
+    rng = np.random.default_rng(seed)
+    values, labellings = null_study(design, rng), relabel(design, permutations, rng)
+    if method in TESTS:
+        columns = TESTS[method](values, design, labellings, SETTINGS, None).columns
+        kinds = {name: p for name, p in columns.items() if name.startswith("p")}
+    else:
+        selections = SELECTORS[method](values, design, SETTINGS, None)(labellings)
+        tables = TALLY.tables(np.array([TALLY(selection.selected) for selection in selections]))
+        kinds = {
+            f"{group} {name}": table[name].to_numpy()
+            for group, table in zip(("region", "pair"), tables, strict=True)
+            for name in ("p", "p_fwe")
+        }
+    return {k: np.nanmin(p, initial=1) if "_" in k else p[0] for k, p in kinds.items()}
+
+
+def accuracy_p(method, name, table, seed, permutations=4):
+    design = design_of(table, continuous=name == "continuous")
+    data = connectomes(table, null_study(design, np.random.default_rng([seed, 1])))
+    plan = Plan(
+        target="y",
+        classes=design.classes,
+        methods=[method],
+        settings=SETTINGS,
+        costly_permutations=permutations,
+        folds=3,
+        repeats=1,
+        seed=seed,
+    )
+    return plan.run(method, data, plan.draw(data, permutations), None, Compute(1, True)).p
+
+
+def require_calibrated(p):
+    """No excess at .05 or in the whole lower half, and not so few that the test is empty."""
+    for level in (0.05, 0.5):
+        assert ((p <= level).sum() <= binom.ppf(0.9995, len(p), level)).all(), (p <= level).mean()
+    assert (p.filter(like="fwe") <= 0.5).mean().min() > 0.25
+
+
+@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize("method", ["ttest", "nbs", "cpm", "haufe"])
+def test_quick_methods_are_calibrated(method, name):
+    design = design_of(TABLES[name], continuous=name == "continuous")
+    require_calibrated(pd.DataFrame([p_values(method, design, seed) for seed in range(100)]))
+
+
+@pytest.mark.parametrize("method", FOR_CLASSES)
+def test_costly_methods_are_calibrated(method):
+    designs = [design_of(table) for name, table in TABLES.items() if name != "continuous"]
+    rows = [p_values(method, designs[seed % len(designs)], seed) for seed in range(60)]
+    require_calibrated(pd.DataFrame(rows))
+
+
+@pytest.mark.parametrize("method", ["cpm", "haufe"])
+def test_the_p_of_the_accuracy_is_calibrated(method):
+    tables = list(TABLES.items())
+    p = np.array([accuracy_p(method, *tables[seed % len(tables)], seed) for seed in range(48)])
+    assert (p <= 0.2).sum() <= binom.ppf(0.999, 48, 0.2)
+    assert 0.45 < p.mean() < 0.8
+
+
+def test_an_even_spread_would_be_the_wrong_null():
+    design, false_positives = design_of(TABLES["within"]), 0
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        cpm = SELECTORS["cpm"](null_study(design, rng), design, SETTINGS, Compute())
+        pairs = TALLY.tables(TALLY(cpm(relabel(design, 0, rng))[0].selected)[None])[1]
+        p = binom.sf(pairs["selected"] - 1, pairs["selected"].sum(), pairs["edges"] / 66)
+        false_positives += p.min() < 0.05 / len(p)
+    assert false_positives > 10
