@@ -263,6 +263,13 @@ def test_pairs_never_drawn_together_are_filled_and_counted():
     )
 
 
+def test_clusters_that_are_sites_are_pointed_out():
+    study = simulate_maps(subjects=30, regions=45)
+    for site, expected in [(study.planted["cluster"], True), (np.arange(30) // 10, False)]:
+        notes = run(with_columns(study.scans, site=site)).provenance.notes
+        assert ("follow the sites" in notes[-1]) == expected
+
+
 def test_connectomes_are_clustered_on_their_edges():
     study = simulate_maps(subjects=30, regions=45)
     scans = Connectomes(
@@ -317,6 +324,7 @@ def test_block_responses_are_those_of_the_two_ends(tmp_path):
         ({"behavior": "iq"}, "no column 'iq'"),
         ({"behavior": "task"}, "must hold numbers"),
         ({"behavior": "absent.tsv"}, "absent.tsv"),
+        ({"memory": "1MB"}, "--memory"),
         ({"events": "auto"}, "need --series"),
         ({"networks": "yeo.nii"}, "--networks is for voxels"),
     ],

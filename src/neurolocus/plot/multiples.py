@@ -12,7 +12,7 @@ from matplotlib.patches import Rectangle
 from neurolocus.plot.panels import colour_key, legend_key, panel_grid
 from neurolocus.plot.style import DIVERGING, INK, MUTED, Drawing, shorten, styled
 
-_AXES = (0.5, 0.44, 0.08, 0.2)
+_AXES = (0.55, 0.44, 0.08, 0.2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,10 @@ def curves(
     columns: int = 3,
 ) -> Drawing:
     """A panel of curves for each title. ``spans`` shades a panel from 0 to the value given."""
-    figure, axes = panel_grid(list(panels), columns, width=3, aspect=1.5, margins=_AXES)
+    rows = -(-max(map(len, panels.values())) // (4 if min(columns, len(panels)) > 1 else 2))
+    figure, axes = panel_grid(
+        list(panels), columns, width=3, aspect=1.5, margins=_AXES, key_rows=rows
+    )
     for panel, (title, lines) in zip(axes, panels.items(), strict=True):
         if spans:
             panel.axvspan(0, spans[title], color="0.93", linewidth=0)
@@ -55,7 +58,8 @@ def curves(
         panel.set(xlabel=x, ylabel=y)
         panel.locator_params(axis="x", integer=True, min_n_ticks=1)
         panel.locator_params(axis="y", nbins=4)
-    legend_key(figure, axes[0])
+        panel.ticklabel_format(axis="y", scilimits=(-2, 3))
+    legend_key(figure, axes[0], rows)
     return figure
 
 

@@ -22,6 +22,7 @@ def panel_grid(
     margins: tuple[float, float, float, float] = (0.05, 0.05, 0.05, 0.2),
     indent: float = 0,
     polar: bool = False,
+    key_rows: int = 1,
 ) -> tuple[Figure, list[Axes]]:
     """A titled panel for each title, row by row, above a strip that is left for a key.
 
@@ -34,7 +35,9 @@ def panel_grid(
     across = min(width + left + right, (TWO_COLUMNS - indent) / columns)
     panel = np.array([1, 1 / aspect]) * (across - left - right)
     down = panel[1] + below + above
-    size = np.array([max(columns * across + indent, 3.5), rows * down + _KEY])
+    size = np.array(
+        [max(columns * across + indent, 3.5), rows * down + _KEY + 0.15 * (key_rows - 1)]
+    )
     figure, start = Figure(figsize=size, layout="none"), (size[0] - columns * across + indent) / 2
     for place, title in enumerate(titles):
         row, column = divmod(place, columns)
@@ -54,11 +57,11 @@ def colour_key(figure: Figure, scale: ScalarMappable, label: str, middle: float 
     return bar.ax
 
 
-def legend_key(figure: Figure, axes: Axes) -> None:
+def legend_key(figure: Figure, axes: Axes, rows: int = 1) -> None:
     """The legend of one panel, in the strip at the foot of the figure."""
     handles, labels = axes.get_legend_handles_labels()
-    columns = min(len(labels), int(figure.get_figwidth() * 13 / (max(map(len, labels)) + 5)))
-    figure.legend(handles, labels, loc="lower center", ncols=max(columns, 1), columnspacing=1.2)
+    columns = -(-len(labels) // rows)
+    figure.legend(handles, labels, loc="lower center", ncols=columns, columnspacing=1.2)
 
 
 def label_rows(axes: Sequence[Axes], labels: Sequence[str]) -> None:

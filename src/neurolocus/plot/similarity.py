@@ -100,20 +100,23 @@ def clouds(panels: Sequence[Cloud], columns: int, level: str, rows: Sequence[str
     """Points in a box, seen from above a corner. ``level`` names the continuous colours."""
     titles = [cloud.title for cloud in panels]
     width = 2.2 if len(panels) <= 2 * columns else 1.6
-    figure, axes = panel_grid(titles, columns, width=width, aspect=1.12, indent=0.3 * bool(rows))
+    counts = [cloud.values.max() for cloud in panels if cloud.values.dtype.kind == "i"]
+    numbers = np.arange(1, min(max(counts, default=1), len(CATEGORIES)) + 1)
+    indent, key_rows = 0.3 * bool(rows), -(-len(numbers) // 9)
+    figure, axes = panel_grid(
+        titles, columns, width=width, aspect=1.12, indent=indent, key_rows=key_rows
+    )
     for panel, cloud in zip(axes, panels, strict=True):
         _draw_cloud(panel, cloud)
     if rows:
         label_rows(axes, rows)
-    counts = [cloud.values.max() for cloud in panels if cloud.values.dtype.kind == "i"]
     if counts:
-        numbers = np.arange(1, min(max(counts), 10) + 1)
         dots = [Line2D([], [], color=c, marker="o", ms=3, ls="") for c in point_colours(numbers)]
         figure.legend(
             dots,
             map(str, numbers),
             title="Cluster",
-            ncols=len(dots),
+            ncols=-(-len(dots) // key_rows),
             loc="lower center",
             bbox_to_anchor=(0.5 if len(counts) == len(panels) else 0.27, 0),
             columnspacing=0.4,

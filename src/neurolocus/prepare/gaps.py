@@ -57,7 +57,7 @@ def _without_locations(maps: Maps, gaps: np.ndarray, lost: np.ndarray) -> Maps:
         places = np.flatnonzero(lost).tolist()
         dropped = [Dropped("region", maps.space.describe(at), reason([at])) for at in places]
     else:
-        dropped = [Dropped("location", f"{lost.sum():,} of {maps.space!r}", reason(lost))]
+        dropped = [Dropped("location set", f"{lost.sum():,} of {maps.space!r}", reason(lost))]
     kept = np.flatnonzero(~lost)
     return replace(
         maps,

@@ -21,13 +21,23 @@ from neurolocus.methods.networks import read_networks
 from neurolocus.methods.subgroups.behavior import relate, usable_scores
 from neurolocus.methods.subgroups.maps import regional_table
 from neurolocus.methods.subgroups.networks import loadings, regional_strength
-from neurolocus.methods.subgroups.plan import Analysed, Plan, analyse, choose_ks, make_plan
+from neurolocus.methods.subgroups.plan import (
+    Analysed,
+    Plan,
+    analyse,
+    choose_ks,
+    make_plan,
+    within_memory,
+)
 from neurolocus.methods.subgroups.pseudo import FEWEST_LOCATIONS
 from neurolocus.methods.subgroups.responses import Runs, block_responses, match_runs, ranked_regions
 from neurolocus.methods.subgroups.result import SubgroupsResult
 from neurolocus.methods.subgroups.study import Study, arrange
 from neurolocus.methods.subgroups.tables import as_stability, make_tables
 from neurolocus.stats.pvalues import ALPHA
+from neurolocus.stats.rand_index import adjusted_rand_index
+
+_LIKE_SITES = 0.4
 
 
 def subgroups(
@@ -107,6 +117,7 @@ def subgroups(
         raise InputError(f"--simulations needs maps of at least {FEWEST_LOCATIONS} locations.")
     chosen: dict[str, Any] = {"focus": focus, "resamples": resamples, "null_draws": null_draws}
     plan = make_plan(study.family, for_plan, ks=ks, simulations=simulations, **chosen)
+    compute = within_memory(study, ks, compute)
     scores, untestable = usable_scores(study, columns)
     network_of, files = read_networks(study.scans.space, networks)
     meshes = {hemisphere_of(p): read_mesh(p) for p in mesh_files(options.get("surfaces") or [])}
@@ -118,7 +129,7 @@ def subgroups(
             conditions=_words(conditions),
             onset_offset=onset_offset,
         )
-        runs = match_runs(read(series, regions=series_regions), study, wanted, tr)
+        runs = match_runs(read(series, regions=series_regions, holds="series"), study, wanted, tr)
         log = log.plus(**vars(runs.log))
 
     streams = enumerate(for_tasks.spawn(len(study.tasks)))
@@ -127,7 +138,7 @@ def subgroups(
     null = np.array([each.null for each in done]) if null_draws else None
     tests = relate(study, scores, found, ks, focus, for_behavior) if scores else (None, None)
     responses, picked = _responses(runs, study, done, maps, plan, component, extremes, compute)
-    log = log.plus(notes=_notes(plan, done))
+    log = log.plus(notes=_notes(study, plan, done))
     tables: dict[str, Any] = make_tables(study, found, ks, focus, null)
     return SubgroupsResult(
         settings={
@@ -207,8 +218,16 @@ def _responses(
     return _joined(tables), "response" if strength is None else "regression"
 
 
-def _notes(plan: Plan, done: list[Analysed]) -> list[str]:
+def _notes(study: Study, plan: Plan, done: list[Analysed]) -> list[str]:
     notes = []
+    if "site" in study.scans.table:
+        site = pd.factorize(study.scans.table["site"].groupby(study.cells[1]).first())[0] + 1
+        alike = max(adjusted_rand_index(site, row) for own in done for row in own.clustering.ward)
+        if alike > _LIKE_SITES:
+            notes.append(
+                f"The clusters follow the sites (adjusted Rand index up to {alike:.2f}), so they "
+                "may reflect scanners, not people. Harmonise the maps, or take one site at a time."
+            )
     if guessed := done[0].clustering.guessed:
         notes.append(
             f"{guessed:,} pairs of subjects were never drawn together, so their co-assignment is "

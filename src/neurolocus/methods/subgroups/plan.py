@@ -104,6 +104,14 @@ def make_plan(
     )
 
 
+def within_memory(study: Study, ks: range, compute: Compute) -> Compute:
+    """Refuse a study whose co-assignment cannot be held, before the long work."""
+    pairs, tasks = len(study.subjects) ** 2, len(study.tasks)
+    # Each task's matrices and maps, again when the tasks are stacked; and the Gram matrix.
+    each = 4 * (len(ks) * pairs + 2 * (sum(ks) + ks[-1]) * study.scans.values.shape[1])
+    return compute.fitted(held=each * tasks * min(tasks, 2) + 8 * pairs, per_block=5 * pairs)
+
+
 @dataclass(frozen=True, eq=False)
 class Analysed:
     clustering: Clustering

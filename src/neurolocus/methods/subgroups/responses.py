@@ -142,7 +142,7 @@ def block_responses(
             }
             summary = {"mean": curves.mean(), "se": curves.sem(), "n": curves.count()}
             tables.append(pd.DataFrame(columns | summary))
-    table = pd.concat(tables)
+    table = pd.concat(tables, ignore_index=True)
     if not table["n"].any():
         raise InputError(
             "No block lies inside a scan of --series. Onsets must count seconds from the first "
@@ -182,6 +182,9 @@ def ranked_regions(table: pd.DataFrame, strength: np.ndarray | None) -> pd.DataF
     """Add ``rank``: by each region's ``strength``, or else by the size of everyone's response."""
     region, _ = pd.factorize(table["region"])
     if strength is None:
-        shared = table.groupby([region, "condition", "time"])["mean"].mean()
+        # Summed over people, so that a condition which few of them had counts for little.
+        shared = (
+            (table["mean"] * table["n"]).groupby([region, table["condition"], table["time"]]).sum()
+        )
         strength = (shared**2).groupby(level=0).mean().to_numpy()
     return table.assign(rank=np.argsort(-strength, kind="stable").argsort()[region] + 1)

@@ -29,7 +29,9 @@ def cloud_ambiguities(
     seeds = own.integers(2**63, size=draws).tolist()
     variances = np.linalg.eigvalsh(gram)[1:]
     work = functools.partial(_rotated, variances[variances > 1e-12 * variances[-1]], drawn, ks)
-    return np.array([resampled_ambiguity(gram, drawn, ks), *compute.map(work, seeds, label=label)])
+    return np.array(
+        [resampled_ambiguity(gram, drawn, ks), *compute.blocks(work, seeds, label=label)]
+    )
 
 
 def _rotated(variances: np.ndarray, drawn: np.ndarray, ks: range, seed: int) -> np.ndarray:

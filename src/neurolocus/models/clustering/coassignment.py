@@ -26,7 +26,7 @@ def coassignment(
     size = int(np.clip(_PAIRS_PER_ITEM / count**2, 4, 50))
     batches = [drawn[at : at + size] for at in range(0, len(drawn), size)]
     work = functools.partial(ward_splits, gram, splits=ks[-1] - 1)
-    bits = _as_bits(drawn, np.concatenate(list(compute.map(work, batches, label=label))))
+    bits = _as_bits(drawn, np.concatenate(list(compute.blocks(work, batches, label=label))))
     shares = np.empty((len(ks), count, count), np.float32)
     blocks = [range(at, min(at + 256, count)) for at in range(0, count, 256)]
     rows = compute.map(functools.partial(_block, bits, ks), blocks)

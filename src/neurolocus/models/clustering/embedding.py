@@ -30,8 +30,9 @@ def principal_components(shares: np.ndarray, towards: np.ndarray) -> Embedding:
 
 def scaling(shares: np.ndarray, like: np.ndarray) -> np.ndarray:
     """Classical MDS of the dissimilarities 1 - p, turned so as to face the scores ``like``."""
-    squares = -0.5 * (1 - shares) ** 2
-    variances, vectors = _leading(lambda x: squares @ x, len(shares))
+    squares = 1 - shares
+    squares *= squares
+    variances, vectors = _leading(lambda x: -0.5 * (squares @ x), len(shares))
     points = vectors * np.sqrt(variances)
     left, _, right = np.linalg.svd(points.T @ like)
     return points @ left @ right

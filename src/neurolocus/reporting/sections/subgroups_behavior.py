@@ -10,7 +10,7 @@ from neurolocus.reporting.blocks import Block, Figure, Heading, Table
 from neurolocus.reporting.sections.subgroups_tasks import file_name, lead_in, shown, titled
 from neurolocus.stats.pvalues import ALPHA
 
-_MOST_SCORES, _MOST_REGIONS = 40, 6
+_MOST_SCORES, _MOST_REGIONS, _MOST_CONDITIONS = 40, 6, 4
 _FORMATS = {"p": "p", "p_fdr": "p", "eta2": ".3f", "omega2": ".3f", "rho": "z.2f"}
 
 
@@ -79,19 +79,22 @@ def responses(result: SubgroupsResult) -> list[Block]:
     }[result.study["regions_picked_by"]]
     blocks: list[Block] = [Heading("Responses at the two ends")]
     for task, table in result.responses.groupby("task", sort=False):
-        best = table[table["rank"] <= _MOST_REGIONS].sort_values("rank", kind="stable")
-        colours = category_colours(list(table["condition"].unique()))
+        usual = (
+            table.groupby("condition")["n"].mean().nlargest(_MOST_CONDITIONS).index.sort_values()
+        )
+        best = table[(table["rank"] <= _MOST_REGIONS) & table["condition"].isin(usual)]
+        best, colours = best.sort_values("rank", kind="stable"), category_colours(list(usual))
         panels = {
             name if name != str(region) else f"Region {region}": _curves(rows, colours)
             for (region, name), rows in best.groupby(["region", "name"], sort=False)
         }
-        spans = dict.fromkeys(panels, table["duration"].max())
+        spans = dict.fromkeys(panels, best["duration"].max())
         figure = curves(panels, x="Seconds from onset", y="Signal change", spans=spans)
         caption = (
             f"{lead_in(result, task)}The mean block (± standard error over people) of the "
             f"{table['n'].max()} highest and lowest scorers on PC{result.settings['component']}, "
             f"in the regions {picked}. The longest block is shaded, and units are the series' own. "
-            "tables/responses.tsv has every region."
+            "tables/responses.tsv has every region and condition."
         )
         blocks.append(Figure(file_name(result, "responses", task), figure, caption))
     return blocks
