@@ -3,7 +3,8 @@
 100 people x 8 states x 2 runs, 379 regions, with the scan lengths of the HCP. Both read the same
 files, z-score, find the median cut-off, and compute the index of the data and of 19 surrogates
 (Preti and Van De Ville's number). Ours also hashes the files, and runs the ANOVA and the group
-test. nigsp holds all series in memory, so it is timed on one person and extrapolated.
+test. nigsp holds all series in memory, so it is timed on one person with 19 surrogates, and
+extrapolated to everyone and to our default of 999.
 
     python benchmarks/sdi.py [people]
 """
@@ -11,6 +12,7 @@ test. nigsp holds all series in memory, so it is timed on one person and extrapo
 import logging
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,8 +51,10 @@ def ours(folder, surrogates, **options):
 
 
 def with_nigsp(folder):
+    """The seconds for one person: for the index, and for each surrogate."""
     from nigsp.operations import laplacian, metrics, surrogates, timeseries
 
+    start = time.perf_counter()
     weights = np.load(folder.parent / "structure.npy")
     vectors = laplacian.decomposition(laplacian.symmetric_normalised_laplacian(weights))[1]
     series = [timeseries.normalise_ts(np.load(f).T) for f in sorted(folder.glob("sub-001_*"))]
@@ -58,8 +62,11 @@ def with_nigsp(folder):
     cutoff = timeseries.median_cutoff_frequency_idx(np.column_stack([e.mean(1) for e in energy]))
     for scan in series:
         metrics.sdi(timeseries.graph_filter(scan, vectors, cutoff)[1])
+    middle = time.perf_counter()
+    for scan in series:
         made = surrogates.sc_informed(scan, vectors, n_surr=SURROGATES)
         metrics.sdi(timeseries.graph_filter(made, vectors, cutoff)[1])
+    return middle - start, (time.perf_counter() - middle) / SURROGATES
 
 
 def main(people):
@@ -69,14 +76,12 @@ def main(people):
         folder = Path(temporary) / "scans"
         folder.mkdir()
         write_study(folder, people)
-        import nigsp  # noqa: F401 (not part of its time)
-
-        theirs = people * seconds(with_nigsp, folder)
+        index, each = with_nigsp(folder)
         for count in (SURROGATES, 999):
-            time, peak = in_fresh_process(ours, folder, count)
+            elapsed, peak = in_fresh_process(ours, folder, count)
             what = f"{people * 16} scans, {count} surrogates"
-            peer = f"nigsp with {SURROGATES}"
-            compare(what, time, peer, theirs, target=20, extrapolated=True)
+            theirs = people * (index + count * each)
+            compare(what, elapsed, "nigsp", theirs, target=20, extrapolated=True)
             print(f"  peak memory {peak:.2f} GB (target 2 GB: {'met' if peak < 2 else 'MISSED'})")
 
 

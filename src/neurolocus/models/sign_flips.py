@@ -15,7 +15,8 @@ from numba import njit
 
 from neurolocus.models.harmonics import Harmonics
 
-_SETTLED, _MOST_STEPS = 0.003, 30
+# A scan of a few hundred volumes gives an amplitude to within several percent.
+_SETTLED, _MOST_STEPS = 0.01, 30
 
 
 @dataclass(frozen=True, eq=False)

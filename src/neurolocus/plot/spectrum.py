@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from neurolocus.plot.style import ACCENT, HIGHLIGHT, INK, TWO_COLUMNS, Drawing, styled
 
@@ -17,6 +18,10 @@ def split_spectrum(energy: np.ndarray, cutoff: int, bands: tuple[str, str]) -> D
         single.plot(number[part], share[part], ".-", color=colour, markersize=2, linewidth=0.6)
         total.plot(number[part], share.cumsum()[part], ".-", color=colour, markersize=2, label=name)
     single.set(xlabel="Harmonic", ylabel="Energy (%)", yscale="log")
+    single.yaxis.set_major_formatter("{x:g}")
+    single.yaxis.set_minor_formatter(NullFormatter())
+    if share.max() < 100 * share.min():
+        single.locator_params(axis="y", subs=(1, 2, 5))
     total.set(xlabel="Harmonic", ylabel="Cumulative energy (%)", ylim=(0, 102))
     for axes in (single, total):
         axes.axvline(cutoff + 0.5, color=INK, linestyle="--", linewidth=0.6)

@@ -93,7 +93,8 @@ def sdi(
     if not options.get("holds") and has_series_files(data):
         options["holds"] = "series"  # XCP-D writes matrices beside them.
     read, compute = begin(data, options)
-    require_usable(read, [name for name, value in asked.items() if value and value != "none"])
+    idle = (None, False, "none", ["none"])
+    require_usable(read, [name for name, value in asked.items() if value not in idle])
     measuring.require_in_spectrum(fixed, len(read.regions))
     States.of(read.table, target)
     wiring, read = read_wiring(
@@ -121,7 +122,7 @@ def sdi(
     )
     study = {"matrices": wiring.count, **measuring.agreement(scans, wiring, orders)}
     fields = _index_fields(scans, states, people, measured)
-    notes = _notes(wiring, study, states, fields["balance"])
+    notes = _notes(wiring, study, states, fields)
     if surrogates:
         study["level"] = level = inference.pass_level(surrogates, measuring.MARGINS[null])
         fields |= _surrogate_fields(scans, people, measured, level)
@@ -234,7 +235,7 @@ def _band_fields(
 
 
 def _notes(
-    wiring: Wiring, study: dict[str, Any], states: States, balance: pd.DataFrame | None
+    wiring: Wiring, study: dict[str, Any], states: States, fields: dict[str, Any]
 ) -> list[str]:
     notes = []
     if not wiring.by_name:
@@ -250,6 +251,12 @@ def _notes(
         )
     if unknown := np.sum(~states.known):
         notes.append(f"{unknown} scans have no '{states.target}', so they are not in the ANOVA.")
+    anova, balance = fields["anova"], fields["balance"]
+    if states.target and (anova is None or "F_across" not in anova):
+        notes.append(
+            f"'{states.target}' was not tested across people: too few unrelated subjects have "
+            "scans to compare."
+        )
     return notes + ([] if balance is None else balance_warnings(balance))
 
 

@@ -57,9 +57,7 @@ def correlate(scans: Scans, cleaning: dict[str, Any], keep: bool, compute: Compu
     if isinstance(scans, Connectomes):
         given = resolve_missing(scans)
         _require_correlations(given, compute)
-        return Correlated(
-            given.noting("The matrices were taken as the Pearson correlations of whole scans.")
-        )
+        return Correlated(given.noting("The matrices were taken as plain Pearson correlations."))
     if any(events_files(scans.table, cleaning["events"])):
         cleaning = cleaning | {"task_regression": cleaning["task_regression"] or "trials"}
     made = connectomes(

@@ -89,10 +89,12 @@ class DecouplingResult(Result):
             table["region"][table["verdict"].isin([side, "both"])].nunique()
             for side in ("decoupled", "coupled")
         )
+        if not high + low:
+            return "none differs from its surrogates in enough subjects (p < .05, Bonferroni)."
         several = table["state"].nunique() > 1
         where, each = (", in at least one state", " per state") if several else ("", "")
         return (
-            f"{high} are more decoupled from the structure than their surrogates and {low} more "
+            f"{high} {'is' if high == 1 else 'are'} more decoupled than surrogates and {low} more "
             f"coupled{where} (p < .05, Bonferroni{each})."
         )
 

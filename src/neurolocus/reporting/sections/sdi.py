@@ -19,8 +19,8 @@ _MOST_STATES = 12
 def page(result: DecouplingResult) -> Page:
     view = view_of(result.scans.space)
     meaning = (
-        "The structural-decoupling index (SDI) is above 1 where most of a region's signal is "
-        "independent of its structural neighbours, and below 1 where most follows them."
+        "The structural-decoupling index (SDI) is below 1 where most of a region's signal varies "
+        "smoothly along the structural links, and above 1 where most does not."
     )
     return Page(
         title="Structure-function decoupling",
@@ -44,6 +44,12 @@ def _by_state(table: pd.DataFrame, values: pd.Series) -> tuple[dict[str, np.ndar
     if len({shorten(state, 40) for state in panels}) == len(panels):
         panels = {shorten(state, 40): own for state, own in panels.items()}
     return panels, f" The first {len(shown)} of {len(states)} states." * (len(shown) < len(states))
+
+
+def _ends(panels: dict[str, np.ndarray]) -> tuple[float, float]:
+    """A scale in whole halves, whose ticks are short."""
+    limit = np.ceil(2 * np.nanmax(np.abs(list(panels.values())))) / 2 or 0.5
+    return -limit, limit
 
 
 def _anova(result: DecouplingResult, view: View) -> list[Block]:
@@ -73,7 +79,7 @@ def _anova(result: DecouplingResult, view: View) -> list[Block]:
             drawing = brain_maps(view, {title: values}, label=label, limits=limits, signed=False)
             text = f"{title}: F in the regions with p < .05, Bonferroni. {view.caption}"
             blocks.append(Figure(f"anova_{name}", drawing, text))
-    rows = table.drop(columns=["x", "y", "z", "epsilon"], errors="ignore")
+    rows = table.drop(columns=["x", "y", "z", "network", "epsilon"], errors="ignore")
     rows = rows.drop(columns=[f"p_{name}" for name in effects["effect"]])
     rows = rows.sort_values(f"F_{effects['effect'][0]}", ascending=False)
     rows.columns = [column.replace("p_bonferroni_", "p_").replace("_", " ") for column in rows]
@@ -92,7 +98,7 @@ def _means(result: DecouplingResult, view: View) -> list[Block]:
     )
     return [
         Heading("The mean index"),
-        Figure("sdi", brain_maps(view, panels, label="log2 SDI"), caption),
+        Figure("sdi", brain_maps(view, panels, label="log2 SDI", limits=_ends(panels)), caption),
         Figure("sdi_regions", chart, "Each region's mean index, over subjects and states."),
     ]
 
@@ -112,7 +118,9 @@ def _surrogates(result: DecouplingResult, view: View) -> list[Block]:
         f"in more subjects than chance allows (p < .05, Bonferroni).{more}"
         f"{none} {view.caption}"
     )
-    rows = table[found].drop(columns=["x", "y", "z", "p"], errors="ignore")
+    spare = ["x", "y", "z", "network", "p", "log2_over_surrogates"]
+    rows = table[found].drop(columns=spare, errors="ignore")
+    rows = rows.rename(columns={"p_bonferroni": "p corrected"}).sort_values("p corrected")
     text = (
         "'decoupled' and 'coupled' count the subjects whose own test has p ≤ "
         f"{result.study['level']:.2g}. 'both' means that more subjects than chance allows stand "
@@ -120,9 +128,9 @@ def _surrogates(result: DecouplingResult, view: View) -> list[Block]:
     )
     blocks: list[Block] = [heading]
     if shown:
-        drawing = brain_maps(view, shown, label="log2 (SDI / surrogates' SDI)")
+        drawing = brain_maps(view, shown, label="log2 (SDI / surrogates)", limits=_ends(shown))
         blocks.append(Figure("surrogates", drawing, caption))
-    return [*blocks, Table(rows.sort_values("p_bonferroni"), text, {"p_bonferroni": "p"})]
+    return [*blocks, Table(rows, text, {"p corrected": "p"})]
 
 
 def _structure(result: DecouplingResult) -> list[Block]:
@@ -148,6 +156,6 @@ def _structure(result: DecouplingResult) -> list[Block]:
             matrix,
             "The group's structural connectome; absent links are white. Its rank correlation with "
             f"the mean functional connectome is {study['rho']:.2f} (p = {format_p(study['p'])} "
-            "against other orders of the regions).",
+            "against 199 random orders of the regions).",
         ),
     ]

@@ -76,7 +76,7 @@ def _anova(result: DecouplingResult) -> list[str]:
     )
     return [
         f"In each region, a fixed-effects ANOVA (type II sums of squares) tested "
-        f"{', '.join(fixed)}." * bool(fixed),
+        f"{' and '.join(fixed)}." * bool(fixed),
         f"To generalise across people, {target} was tested by {test} of the means per {unit} and "
         f"{target}." * ("across" in effects),
         "P-values were Bonferroni-corrected for the number of regions.",
