@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from neurolocus.compute import Compute
-from neurolocus.data import Connectomes, Dropped, Log, Regions, Scans
+from neurolocus.data import Connectomes, Dropped, Log, Maps, Regions, Scans
 from neurolocus.data.edges import edge_regions, region_count
 from neurolocus.errors import InputError
 from neurolocus.methods.connsearch.components import Components
@@ -27,6 +27,7 @@ from neurolocus.stats.pvalues import ALPHA
 from neurolocus.stats.relabelling import Labellings, relabel
 
 SEARCHES = ("connsearch", "connsearch-subject")
+_REPEATS_IN_A_HALF = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,8 @@ class Plan:
     def rehearse(self, method: str, scans: Scans, group: Group) -> None:
         """Refuse what would fail in this group, or could not reach significance there."""
         design, rng = group.design, np.random.default_rng(0)
+        # Only the table matters here, and cutting the connectomes would copy them.
+        scans = Maps(table=scans.table, space=scans.space, values=np.empty((len(scans), 0)))
         for rows in (group.rows, *group.halves):
             if method == "connsearch-subject":
                 part, remove = scans.take(rows), self.remove_group_effect
@@ -112,10 +115,9 @@ class Plan:
         run = self._search(connsearch, data, compute, seed=group.seed, **options)
         whole = run(group.rows, permutations=self.draws if self.ranked else self.permutations)
         column = whole.score.column
-        parts = [
-            run(rows, permutations=0, folds=self._folds(group, rows), quiet=True)
-            for rows in group.halves
-        ]
+        # Fewer repeats leave a little more noise, which can only widen the interval.
+        brief = {"permutations": 0, "repeats": min(self.repeats, _REPEATS_IN_A_HALF), "quiet": True}
+        parts = [run(rows, folds=self._folds(group, rows), **brief) for rows in group.halves]
         return Evidence(
             _strength(whole, whole.components[column].to_numpy()),
             _strength(whole, whole.null[: self.draws]),
