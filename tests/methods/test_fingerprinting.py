@@ -65,6 +65,8 @@ def test_one_run_of_each_task_and_a_subject_with_one_scan():
     scans = study(np.random.default_rng(2), runs=1, features=40, person=3).take(np.arange(2, 36))
     result = fingerprint(scans, target="subject")
     assert list(result.summary["accuracy"]) == [1] * 4
+    assert result.finding.startswith("Leaving out one task, the 11 people can be identified")
+    assert "could not be" in fingerprint(study(np.random.default_rng(2))).finding
     assert [entry.reason for entry in result.provenance.dropped] == [
         "its subject has no other scan"
     ]

@@ -141,7 +141,11 @@ def test_p_is_calibrated_on_null_data_in_families():
 
 def test_a_real_first_component_does_not_make_a_second():
     rng, design = np.random.default_rng(5), people_design(pd.DataFrame(index=range(60)))
-    p = np.array([p_values(*linked(rng, effect=2), design, rng) for _ in range(300)])
+    p = np.empty((300, 4))
+    for row in p:
+        x, y = linked(rng, effect=2)
+        y[:, 1] = rng.standard_normal(60)
+        row[:] = p_values(x, y, design, rng)
     assert np.mean(p[:, 0] <= 0.05) > 0.95
     assert np.mean(p[:, 1] <= 0.05) < 0.08
 

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from neurolocus.methods.decoding.scoring import Decoded
+from neurolocus.methods.stacking import stack
 from neurolocus.stats.accuracy import accuracy_interval, difference_interval
 from neurolocus.stats.design import Design
 from neurolocus.stats.pvalues import permutation_p
 
 
 def stacked(found: Mapping[str, Decoded], make: Callable[[Decoded], pd.DataFrame]) -> pd.DataFrame:
-    tables = {name: make(decoded) for name, decoded in found.items()}
-    return pd.concat(tables, names=["features", None]).reset_index(level=0).reset_index(drop=True)
+    return stack({name: make(decoded) for name, decoded in found.items()}, "features")
 
 
 def summary(design: Design, decoded: Decoded) -> pd.DataFrame:

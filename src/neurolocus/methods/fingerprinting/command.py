@@ -17,12 +17,13 @@ from neurolocus.methods.fingerprinting.layout import Layout, select_states
 from neurolocus.methods.fingerprinting.result import FingerprintResult
 from neurolocus.methods.fingerprinting.schemes import Plan, Scheme, guess, plan_scheme
 from neurolocus.methods.inputs import Options, generators
+from neurolocus.methods.stacking import stack
 from neurolocus.models.lda import Basis, choose_shrinkage
 from neurolocus.stats.accuracy import difference_interval
 from neurolocus.stats.pvalues import ALPHA
 
 SCHEMES: tuple[Scheme, ...] = get_args(Scheme)
-_FEWEST_TO_CORRELATE = 3
+_FEWEST_TO_CORRELATE, _FEW_STATES = 3, 5
 
 
 def fingerprint(
@@ -124,6 +125,11 @@ def _plans(
     if missed and (asked or not plans):
         raise InputError(f"{listing(missed)} cannot run: {reasons}. See --schemes and --target.")
     notes = [f"Not run: {listing(missed)}, because {reasons}."] if missed else []
+    if plans[0].scheme == SCHEMES[0] and len(layout.states.names) < _FEW_STATES:
+        notes.append(
+            "Leaving out one subject's scans gives that person fewer training scans than everyone "
+            "else. With so few states, that can lower this scheme's accuracy."
+        )
     if layout.column in ("condition", "map"):
         notes.append(
             f"People are identified across values of '{layout.column}'. If those come from the "
@@ -158,11 +164,7 @@ def _tables(
             parts["predictions"][at] = keys.iloc[plan.scan].assign(
                 train=train, predicted=subjects[own]
             )
-    levels = ["features", "scheme", None]
-    return {
-        table: pd.concat(rows, names=levels).reset_index(level=[0, 1]).reset_index(drop=True)
-        for table, rows in parts.items()
-    }
+    return {table: stack(rows, "features", "scheme") for table, rows in parts.items()}
 
 
 def _difference(

@@ -8,6 +8,7 @@ import pandas as pd
 from neurolocus.data import Result
 from neurolocus.methods.accuracies import describe_accuracy, describe_difference
 from neurolocus.methods.features import NAMES
+from neurolocus.stats.pvalues import ALPHA
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -50,10 +51,13 @@ class FingerprintResult(Result):
 
     @property
     def finding(self) -> str:
-        row = self.summary.iloc[0]
+        """From leaving out one task, where that ran: it gives everyone as many training scans."""
+        row = self.summary.iloc[(self.summary["scheme"] == "leave-task-out").argmax()]
+        holds = row["low"] > row["chance"] if pd.isna(row["p"]) else row["p"] < ALPHA
         return (
-            f"{self.title(row['scheme'])}, {self.study['subjects']} people were identified from "
-            f"{NAMES[row['features']]} with an accuracy of {describe_accuracy(row)}."
+            f"{self.title(row['scheme'])}, the {self.study['subjects']} people "
+            f"{'can be identified' if holds else 'could not be identified reliably'} from "
+            f"{NAMES[row['features']]}: accuracy {describe_accuracy(row)}."
         )
 
     def details(self) -> list[str]:

@@ -21,6 +21,7 @@ from neurolocus.methods.plsc.domains import Domains, read_domains
 from neurolocus.methods.plsc.references import Reference, read_references, similarity
 from neurolocus.methods.plsc.result import TOP_PERCENTILE, PlscResult
 from neurolocus.methods.plsc.samples import Sample, samples_of, select_scores, task_columns
+from neurolocus.methods.stacking import stack
 from neurolocus.stats.balance import MEASURES, balance_warnings, check_balance
 from neurolocus.stats.design import Design
 from neurolocus.stats.pvalues import ALPHA, holm_sidak
@@ -152,8 +153,7 @@ def plsc(
 
 
 def _stacked(found: dict[str, Found], table: str) -> pd.DataFrame:
-    tables = {task: getattr(own, table) for task, own in found.items()}
-    return pd.concat(tables, names=["task", None]).reset_index(level=0).reset_index(drop=True)
+    return stack({task: getattr(own, table) for task, own in found.items()}, "task")
 
 
 def _corrections(summary: pd.DataFrame) -> np.ndarray:

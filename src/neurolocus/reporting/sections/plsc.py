@@ -138,12 +138,12 @@ def _methods(result: PlscResult) -> str:
         f"Each singular value was compared, without rotation, with the largest under up to "
         f"{settings['permutations']} permutations of {units}{' within sites' * study['sites']}, "
         "after the earlier components had been removed from the scores. The p-values were "
-        f"Bonferroni-corrected over components{' and tasks' * (tasks > 1)}, with half of the error "
-        "rate given to the first component." * bool(settings["permutations"]),
+        f"Bonferroni-corrected over components{' and tasks' * (tasks > 1)}, with half of the "
+        "error rate given to the first component." * bool(settings["permutations"]),
         f"Bootstrap ratios come from {settings['bootstraps']} resamples of {units}, each "
         "standardised anew, with brain saliences aligned by Procrustes rotation and behavioural "
         "saliences by sign." * bool(settings["bootstraps"]),
-        f"The held-out correlation of the latent scores comes from {settings['repeats']} repeats of "
+        f"The latent scores' held-out correlation is from {settings['repeats']} repeats of "
         f"{settings['folds']}-fold cross-validation over {units}, with everything fitted in the "
         "training folds.",
         f"The analysis used neurolocus {result.provenance.versions['neurolocus']}.",
