@@ -1,13 +1,48 @@
 """The models that ``validation`` can cross-validate."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from array_api_compat import array_namespace
 
-from neurolocus.models.validation import Predictor, Split, class_shares
+from neurolocus.compute.device import Array
+from neurolocus.models.validation import Predictor, Split, beside, class_shares
 from neurolocus.stats.relabelling import Labellings
+
+if TYPE_CHECKING:
+    from neurolocus.models.svm import Problems
+
+
+@dataclass(frozen=True, eq=False)
+class _Contests:
+    """A fold's two-class problems: every labelling of one pair of classes, then of the next."""
+
+    problems: "Problems"
+    #: The classes in the order of their names, and the pairs as positions in that.
+    order: np.ndarray
+    pairs: list[tuple[int, int]]
+
+    def __call__(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        from neurolocus.models.svm import decide
+
+        return self.winners(decide(train, test, self.problems))
+
+    def winners(self, decisions: Array) -> Array:
+        """The class with the most votes, from (..., problem, test) decisions."""
+        if len(self.pairs) == 1:
+            return decisions >= 0 if self.order[1] else decisions < 0
+        xp, (*sets, n_problems, n_test) = array_namespace(decisions), decisions.shape
+        n = n_problems // len(self.pairs)
+        shape = (len(self.order), *sets, n, n_test)
+        votes = xp.zeros(shape, dtype=xp.int16, device=decisions.device)
+        for pair, (i, j) in enumerate(self.pairs):
+            second_wins = decisions[..., pair * n : (pair + 1) * n, :] >= 0
+            votes[i] += ~second_wins
+            votes[j] += second_wins
+        return beside(decisions, self.order)[xp.argmax(votes, axis=0)]
 
 
 @dataclass(frozen=True)
@@ -21,7 +56,7 @@ class LinearSVM:
     C: float = 1.0
 
     def __call__(self, split: Split, labellings: Labellings) -> Predictor:
-        from neurolocus.models.svm import Problems, decide
+        from neurolocus.models.svm import Problems
 
         labels = labellings.labels.take(split.train, axis=1)
         shares = class_shares(labels, labellings.weights[:, split.train] * split.trains)
@@ -30,19 +65,13 @@ class LinearSVM:
         pairs = list(itertools.combinations(range(len(order)), 2))
         signed = [costs * (labels == order[j]) - costs * (labels == order[i]) for i, j in pairs]
         wanted = None if split.tests.all() else np.tile(split.tests, (len(pairs), 1))
-        problems = Problems(np.concatenate(signed), wanted)
+        return _Contests(Problems(np.concatenate(signed), wanted), order, pairs)
 
-        def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-            second_wins = decide(train, test, problems).reshape(len(pairs), -1, len(test)) >= 0
-            if len(pairs) == 1:
-                return second_wins[0] if order[1] else ~second_wins[0]
-            votes = np.zeros((len(order), *second_wins.shape[1:]), dtype=np.int16)
-            for (i, j), won in zip(pairs, second_wins, strict=True):
-                votes[i] += ~won
-                votes[j] += won
-            return order[votes.argmax(axis=0)]
+    def together(self, folds: Sequence[tuple[_Contests, Array, Array]], cores: int) -> list[Array]:
+        from neurolocus.models.svm.tensors import decide_together
 
-        return predict
+        decisions = decide_together([(x, z, own.problems) for own, x, z in folds], cores)
+        return [own.winners(made) for (own, *_), made in zip(folds, decisions, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -54,20 +83,21 @@ class Ridge:
     def __call__(self, split: Split, labellings: Labellings) -> Predictor:
         targets = split.features(labellings.labels.T)[0]
         means = targets.mean(axis=0)
-        centred = np.ascontiguousarray((targets - means).T)
+        centred = np.ascontiguousarray((targets - means).T, dtype=float)
 
-        def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        def predict(train: Array, test: Array) -> Array:
             # Predictions are linear in the targets, so one solve serves every labelling.
-            centre = train.mean(axis=0, dtype=float)
+            xp = array_namespace(train)
+            centre = train.mean(axis=-2, dtype=xp.float64, keepdims=True)
             train, test = train - centre, test - centre
-            wide = train.shape[1] > len(train)
-            gram = train @ train.T if wide else train.T @ train
-            gram.flat[:: len(gram) + 1] += self.penalty
+            wide = train.shape[-1] > train.shape[-2]
+            gram = train @ train.mT if wide else train.mT @ train
+            gram += self.penalty * xp.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device)
             if wide:
-                hat = np.linalg.solve(gram, train @ test.T)
+                hat = xp.linalg.solve(gram, train @ test.mT)
             else:
-                hat = train @ np.linalg.solve(gram, test.T)
-            return centred @ hat + means[:, None]
+                hat = train @ xp.linalg.solve(gram, test.mT)
+            return beside(hat, centred) @ hat + beside(hat, means)[:, None]
 
         return predict
 

@@ -1,16 +1,27 @@
-"""Cross-validated scores of one set of features under many labellings at once."""
+"""Cross-validated scores of one set of features under many labellings at once.
+
+Features are a (scan, feature) NumPy array, or a (set, scan, feature) PyTorch tensor. The axis of
+sets then leads the predictions and the scores too, and they stay on its device.
+"""
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
+from array_api_compat import array_namespace
 
+from neurolocus.compute.device import Array
 from neurolocus.stats.confounds import Regression
 from neurolocus.stats.folds import Folds
 from neurolocus.stats.relabelling import Labellings
+
+
+def beside(features: Array, array: np.ndarray) -> Array:
+    """``array`` on the device that holds ``features``."""
+    return array_namespace(features).asarray(array, device=features.device)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,22 +38,42 @@ class Split:
     tests: np.ndarray
     regression: Regression | None
 
-    def features(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def features(self, features: Array) -> tuple[Array, Array]:
         """The training and the test scans' rows, less what the confounds predict."""
-        if self.regression is not None:
+        if self.regression is not None and isinstance(features, np.ndarray):
             features = self.regression.remove(features)
-        return features[self.train], features[self.test]
+        elif self.regression is not None:
+            features = beside(features, self._removal) @ features.double()
+        train, test = (beside(features, scans) for scans in (self.train, self.test))
+        return features[..., train, :], features[..., test, :]
+
+    @functools.cached_property
+    def _removal(self) -> np.ndarray:
+        """The removal of the confounds is linear, so a device applies it as this matrix."""
+        assert self.regression is not None
+        return self.regression.remove(np.eye(len(np.union1d(self.train, self.test))))
 
 
-Predictor = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Predictor = Callable[[Array, Array], Array]
 """(training features, test features) to (labelling, test) predictions."""
 
 Learner = Callable[[Split, Labellings], Predictor]
 """Does the work that depends on the labels alone, which then serves every set of features."""
 
 
+@runtime_checkable
+class JointLearner(Protocol):
+    """A learner that gains, on a GPU, from fitting all folds in one go."""
+
+    def together(self, folds: Sequence[tuple[Any, Array, Array]], cores: int) -> list[Array]:
+        """The predictions for each (predictor, training tensor, test tensor)."""
+
+
 class CrossValidation(ABC):
-    """``score(features, repeat)`` gives one score per labelling, pooled over the repeat's folds."""
+    """``score(features, repeat)`` gives one score per labelling, pooled over the repeat's folds.
+
+    ``cores`` is how many of the host's cores may help a GPU.
+    """
 
     def __init__(
         self,
@@ -77,12 +108,23 @@ class CrossValidation(ABC):
         regression = None if self.confounds is None else Regression(self.confounds, train)
         return Split(train, test, ~held_out[:, train], held_out[:, test], regression)
 
+    def _predictions(self, features: Array, repeat: int, cores: int) -> list[tuple[Array, Any]]:
+        """Each fold's predictions, and what they are scored against."""
+        prepared = self._prepared(repeat)
+        folds = ((predict, *split.features(features)) for split, predict, _ in prepared)
+        learner: object = self.learner
+        if not isinstance(features, np.ndarray) and isinstance(learner, JointLearner):
+            predictions = learner.together(list(folds), cores)
+        else:
+            predictions = [predict(train, test) for predict, train, test in folds]
+        return list(zip(predictions, (truth for *_, truth in prepared), strict=True))
+
     @abstractmethod
     def _truth(self, split: Split) -> Any:
         """What a fold's predictions are scored against."""
 
     @abstractmethod
-    def score(self, features: np.ndarray, repeat: int) -> np.ndarray: ...
+    def score(self, features: Array, repeat: int, cores: int = 1) -> Array: ...
 
 
 def class_shares(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -104,14 +146,12 @@ class BalancedAccuracy(CrossValidation):
         labels = self.labellings.labels.take(split.test, axis=1)
         return labels, np.ascontiguousarray(self._shares[:, split.test] * split.tests)
 
-    def score(self, features: np.ndarray, repeat: int) -> np.ndarray:
-        return np.sum(
-            [
-                np.einsum("ls,ls->l", predict(*split.features(features)) == labels, shares)
-                for split, predict, (labels, shares) in self._prepared(repeat)
-            ],
-            axis=0,
-        )
+    def score(self, features: Array, repeat: int, cores: int = 1) -> Array:
+        xp, scores = array_namespace(features), []
+        for predicted, (labels, shares) in self._predictions(features, repeat, cores):
+            right = xp.astype(predicted == beside(features, labels), xp.float64)
+            scores.append(xp.einsum("...ls,ls->...l", right, beside(features, shares)))
+        return sum(scores)
 
 
 class Correlation(CrossValidation):
@@ -120,13 +160,13 @@ class Correlation(CrossValidation):
     def _truth(self, split: Split) -> np.ndarray:
         return split.features(self.labellings.labels.T)[1].T
 
-    def score(self, features: np.ndarray, repeat: int) -> np.ndarray:
-        prepared = self._prepared(repeat)
-        predicted = np.hstack(
-            [predict(*split.features(features)) for split, predict, _ in prepared]
-        )
-        truth = np.hstack([truth for *_, truth in prepared])
-        predicted -= predicted.mean(axis=1, keepdims=True)
-        truth -= truth.mean(axis=1, keepdims=True)
-        norms = np.sqrt(np.vecdot(predicted, predicted) * np.vecdot(truth, truth))
-        return np.vecdot(predicted, truth) / np.where(norms > 0, norms, 1)
+    def score(self, features: Array, repeat: int, cores: int = 1) -> Array:
+        xp = array_namespace(features)
+        predictions, truths = zip(*self._predictions(features, repeat, cores), strict=True)
+        predicted = xp.concat(predictions, axis=-1)
+        truth = beside(features, np.hstack(truths, dtype=float))
+        predicted -= xp.mean(predicted, axis=-1, keepdims=True)
+        truth -= xp.mean(truth, axis=-1, keepdims=True)
+        dot = xp.linalg.vecdot
+        norms = xp.sqrt(dot(predicted, predicted) * dot(truth, truth))
+        return dot(predicted, truth) / xp.where(norms > 0, norms, 1.0)

@@ -1,13 +1,16 @@
 """Choosing the model of a component, and scoring every component under every labelling."""
 
 import functools
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from neurolocus.compute import Compute, Lazy
+from neurolocus.compute.device import Device, to_device, to_numpy
 from neurolocus.data.columns import as_numbers
 from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError, listing, require_choice
@@ -22,11 +25,17 @@ from neurolocus.stats.relabelling import Labellings
 
 Model = Literal["svm", "ridge", "hotelling"]
 Scorer = CrossValidation | Hotelling
+Block = tuple[int, list[np.ndarray]]
+"""A repeat, and the (scan, edge) features of some components."""
 
 _MOST_CODES = 5
 # In fits x scans x the width of the solver's matrix: about a third of a second.
 _EFFORT_PER_BLOCK = 3e9
 _MOST_PER_BLOCK = 16
+# A GPU's block: at most this many bytes, which hold a whole repeat of the paper's test. A cluster's
+# GPUs cannot be measured from here, so their blocks are made for a small one.
+_GPU_BLOCK_BYTES = 32e9
+_REMOTE_GPU_BLOCK_BYTES = 6e9
 
 
 def choose_model(model: Model | None, classifier: Any, target: pd.Series, listed: bool) -> str:
@@ -126,31 +135,70 @@ def score_components(
 ) -> np.ndarray:
     """(labelling, component): each score, averaged over the repeats."""
     edges = [components.edges(component) for component in range(len(components))]
-    general = isinstance(scorer, CrossValidation) and isinstance(scorer.learner, Estimator)
+    learner = scorer.learner if isinstance(scorer, CrossValidation) else None
+    general = isinstance(learner, Estimator)
     scans, widest = len(values), max(map(len, edges))
     effort = scorer.fits * scans * min(scans, 2 * widest)
     most = 1 if general else int(np.clip(_EFFORT_PER_BLOCK // effort, 1, _MOST_PER_BLOCK))
-    size = compute.block_size(16 * scans * widest, most)
+    on_device = compute.device != "cpu" and isinstance(learner, LinearSVM | Ridge)
+    if on_device and isinstance(scorer, CrossValidation):
+        work, size = _device_plan(scorer, widest, most, compute)
+        size = math.ceil(len(edges) / math.ceil(len(edges) / size))  # No small block at the end.
+    else:
+        work = functools.partial(_score_by_estimator if general else _score, scorer)
+        size = replace(compute, device="cpu").block_size(16 * scans * widest, most)
     keys = [(r, start) for r in range(scorer.repeats) for start in range(0, len(edges), size)]
 
-    def block(key: tuple[int, int]) -> tuple[int, list[np.ndarray]]:
+    def block(key: tuple[int, int]) -> Block:
         repeat, start = key
         return repeat, [values.take(own, axis=1) for own in edges[start : start + size]]
 
-    work = functools.partial(_score_by_estimator if general else _score, scorer)
-    answers = compute.blocks(work, Lazy(block, keys), label="Searching", processes=general)
+    answers = compute.blocks(
+        work, Lazy(block, keys), label="Searching", processes=general, on_device=on_device
+    )
     totals = np.zeros((len(edges), scorer.n_labellings))
     for (_, start), scores in zip(keys, answers, strict=True):
         totals[start : start + size] += scores
     return np.ascontiguousarray(totals.T) / scorer.repeats
 
 
-def _score(scorer: Scorer, block: tuple[int, list[np.ndarray]]) -> np.ndarray:
+def _device_plan(
+    scorer: CrossValidation, widest: int, most: int, compute: Compute
+) -> tuple[Callable[[Block], np.ndarray], int]:
+    """The work of a block on PyTorch's device, and how many components fit in one."""
+    scans, learner = scorer.labellings.labels.shape[1], scorer.learner
+    pairs = math.comb(len(learner.classes), 2) if isinstance(learner, LinearSVM) else 1
+    # Each fit's duals or predictions, and each fold's features and regression.
+    each = scans * (80 * scorer.fits * pairs + 48 * scorer.folds.n_folds * (widest + scans))
+    cores = 1
+    if compute.device == "cuda":
+        local = compute.scheduler is None
+        most = int((_GPU_BLOCK_BYTES if local else _REMOTE_GPU_BLOCK_BYTES) // each)
+        cores = compute.workers if local else 1
+    work = functools.partial(_score_on_device, scorer, compute.device, cores)
+    return work, compute.block_size(each, most)
+
+
+def _score_on_device(
+    scorer: CrossValidation, device: Device, cores: int, block: Block
+) -> np.ndarray:
+    """Components with equally many edges, which as a rule is all of them, are scored as one."""
+    repeat, components = block
+    widths = np.array([features.shape[1] for features in components])
+    scores = np.empty((len(components), scorer.n_labellings))
+    for width in np.unique(widths):
+        alike = np.flatnonzero(widths == width)
+        stack = to_device(np.stack([components[k] for k in alike]), device)
+        scores[alike] = to_numpy(scorer.score(stack, repeat, cores))
+    return scores
+
+
+def _score(scorer: Scorer, block: Block) -> np.ndarray:
     repeat, components = block
     return np.array([scorer.score(features, repeat) for features in components])
 
 
-def _score_by_estimator(scorer: Scorer, block: tuple[int, list[np.ndarray]]) -> np.ndarray:
+def _score_by_estimator(scorer: Scorer, block: Block) -> np.ndarray:
     try:
         return _score(scorer, block)
     except (ValueError, TypeError) as error:

@@ -4,7 +4,8 @@
     decisions = decide(train, test, problems)  # once per set of features
 
 The model is libsvm's C-SVC with a linear kernel. Only the signs of the decisions are promised.
-`decide` may be called from several threads with the same `Problems`. See docs/svm.md.
+`decide` may be called from several threads with the same `Problems`. `tensors` does the same
+on a GPU. See docs/svm.md.
 """
 
 from neurolocus.models.svm.problems import Problems

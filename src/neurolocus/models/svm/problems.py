@@ -1,7 +1,10 @@
 """The labellings and weights of a batch of problems, stored compactly."""
 
 import numpy as np
+from array_api_compat import array_namespace
 from numpy.typing import ArrayLike, NDArray
+
+from neurolocus.compute.device import Array
 
 
 class Problems:
@@ -50,5 +53,9 @@ class Problems:
 
     def costs(self, rows: NDArray[np.intp] | slice) -> NDArray[np.float64]:
         """The signed costs of some problems, exactly as they were given."""
-        pattern, scales = self.pattern[rows], self.scales[rows]
-        return pattern * np.where(pattern > 0, scales[:, 1:], scales[:, :1])
+        return signed_costs(self.pattern[rows], self.scales[rows])
+
+
+def signed_costs(pattern: Array, scales: Array) -> Array:
+    """The costs that rows of a pattern and of its scales stand for, on their device."""
+    return pattern * array_namespace(pattern).where(pattern > 0, scales[:, 1:], scales[:, :1])

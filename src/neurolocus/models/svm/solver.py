@@ -1,8 +1,10 @@
 """Run ADMM on every problem, then the exact method on those it leaves open."""
 
 import numpy as np
+from array_api_compat import array_namespace
 from numpy.typing import ArrayLike, NDArray
 
+from neurolocus.compute.device import Array
 from neurolocus.errors import ConvergenceError
 from neurolocus.models.svm.active_set import finish
 from neurolocus.models.svm.admm import iterate, operator
@@ -36,13 +38,14 @@ def decide(train: ArrayLike, test: ArrayLike, problems: Problems) -> Matrix:
     ConvergenceError
         If any problem could not be solved.
     """
-    train, test = _centred(train, test, problems)
+    train, test = (np.asarray(x, np.float64, order="C") for x in (train, test))
+    train, test = centred(train, test, problems)
     decisions = np.repeat(problems.only_class[:, None], len(test), axis=1)
     if len(problems.two_class) == 0 or len(test) == 0:
         return decisions
 
     regression = ridge(train, test, problems.typical_cost)
-    maps = operator(train, regression)
+    maps = operator(regression)
     scales = regression.rho * problems.scales
     wanted = _ALL_WANTED if problems.wanted is None else problems.wanted
 
@@ -52,29 +55,30 @@ def decide(train: ArrayLike, test: ArrayLike, problems: Problems) -> Matrix:
         settled = iterate(maps, problems.pattern, scales, wanted, rows, decisions, shares)
         if not settled.all():
             rows, shares = rows[~settled], shares[~settled]
-            decisions[rows] = _exact_decisions(train, test, problems.costs(rows), shares)
+            decisions[rows] = exact_decisions(train, test, problems.costs(rows), shares)
     return decisions
 
 
-def _centred(train: ArrayLike, test: ArrayLike, problems: Problems) -> tuple[Matrix, Matrix]:
-    """Check the features, and centre float64 copies: the intercept absorbs any shift."""
-    train, test = np.array(train, np.float64, order="C"), np.array(test, np.float64, order="C")
-    if train.ndim != 2 or test.shape[1:] != train.shape[1:] or len(train) != problems.n_train:
+def centred(train: Array, test: Array, problems: Problems, ndim: int = 2) -> tuple[Array, Array]:
+    """Check float64 features, and centre copies of them: the intercept absorbs any shift."""
+    xp = array_namespace(train)
+    alike = train.ndim == test.ndim == ndim and test.shape[-1] == train.shape[-1]
+    if not alike or train.shape[-2] != problems.n_train:
         raise ValueError(
             f"train must be {problems.n_train} scans x features, and test must have the same "
             f"features; their shapes are {train.shape} and {test.shape}."
         )
-    if problems.wanted is not None and problems.wanted.shape[1] != len(test):
-        raise ValueError(f"wanted has {problems.wanted.shape[1]} columns for {len(test)} scans.")
-    if not (np.isfinite(train).all() and np.isfinite(test).all()):
+    n_test = test.shape[-2]
+    if problems.wanted is not None and problems.wanted.shape[1] != n_test:
+        raise ValueError(f"wanted has {problems.wanted.shape[1]} columns for {n_test} scans.")
+    if not xp.isfinite(train).all() & xp.isfinite(test).all():
         raise ValueError("The features must be finite; they hold NaN or infinity.")
-    centre = train.mean(axis=0)
-    train -= centre
-    test -= centre
-    return train, test
+    centre = xp.mean(train, axis=-2, keepdims=True)
+    return train - centre, test - centre
 
 
-def _exact_decisions(train: Matrix, test: Matrix, costs: Matrix, shares: NDArray) -> Matrix:
+def exact_decisions(train: Matrix, test: Matrix, costs: Matrix, shares: NDArray) -> Matrix:
+    """Finish some problems from their alpha / C, for centred features."""
     weights, intercepts = finish(train, costs, shares * costs, _PIVOTS_PER_SCAN * len(train))
     n_failed = np.count_nonzero(~np.isfinite(intercepts))
     if n_failed:
