@@ -17,14 +17,14 @@ _SCALES = ("all", "coarse", "fine")
 
 
 class _Person(NamedTuple):
-    """``mean`` is over locations. ``unit`` and ``levels`` have a value per searchlight member.
+    """``centred`` is ``series`` less its mean over locations; the rest is per searchlight member.
 
     ``unit`` scales its residual to length 1. ``levels`` is the mean of its profile less the
     searchlight's, at the scales ``all`` and ``fine``.
     """
 
     series: np.ndarray
-    mean: np.ndarray
+    centred: np.ndarray
     unit: np.ndarray
     levels: np.ndarray
 
@@ -62,7 +62,7 @@ def _person(lights: Searchlights, order: np.ndarray, series: np.ndarray) -> _Per
     mean = series.mean(axis=0, dtype=float)
     level = _centred(np.einsum("vt,t->v", series, mean)[lights.members], lights)
     levels = np.array([level, _centred(unit * level, lights)], np.float32)
-    return _Person(series, mean.astype(np.float32), unit, levels)
+    return _Person(series, series - mean.astype(np.float32), unit, levels)
 
 
 def _products(lights: Searchlights, order: np.ndarray, pair: tuple[_Person, _Person]) -> np.ndarray:
@@ -74,7 +74,7 @@ def _products(lights: Searchlights, order: np.ndarray, pair: tuple[_Person, _Per
     from neurolocus.models.similarity.residuals import split_products
 
     a, b = pair
-    carried = np.linalg.multi_dot([b.series, (b.series - b.mean).T, a.series - a.mean])
+    carried = np.linalg.multi_dot([b.series, b.centred.T, a.centred])
     coarse, fine = split_products(a.series, carried, lights.starts, lights.members, order)
     of_all, of_fine = len(a.series) * a.levels * b.levels
     whole = _totals(fine + of_all, lights) + lights.sizes * coarse
