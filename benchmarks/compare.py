@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import io
 import time
+import warnings
 
 import harness
 import numpy as np
@@ -78,6 +79,7 @@ def ncfs(values, design):
     from ncfs import NCFS
 
     numba.set_num_threads(1)
+    warnings.filterwarnings("ignore", "Number of max iterations")
     model = Neighbourhood(values, design.subject)
     objective = model.objective(design.labels, np.ones(len(values)))
     u = np.full(values.shape[1], model.start)

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -194,6 +197,22 @@ def test_refusals(labels, options, message):
 def test_a_target_that_is_the_site_is_refused():
     with pytest.raises(InputError, match="cannot be told from the site"):
         compare(study("aaabbb", site="xxxyyy"))
+
+
+def test_subjects_that_a_paired_test_cannot_use_are_named():
+    result = compare(study(["ab"] * 10 + ["aa"]), methods=["cpm"], costly_permutations=20)
+    assert result.study["df"] == 9
+    assert "1 subject with only one value of 'y': 's010'" in " ".join(result.provenance.notes)
+
+
+def test_the_manuals_example_gives_its_table(capsys):
+    manual = (Path(__file__).parents[2] / "docs/compare.md").read_text()
+    exec(manual.split("```python")[1].split("```")[0])
+    counts = r"(\d+)\D+(\d+)\D+\d+"
+    printed = re.findall(rf"_selected +{counts}", capsys.readouterr().out)
+    listed = re.findall(rf"(?m)^\| [\w-]+ \| {counts} \|$", manual)
+    assert len(listed) == 7
+    np.testing.assert_allclose(np.array(printed, int), np.array(listed, int), atol=3)
 
 
 def test_a_tiny_study_runs_and_says_what_it_cannot_show():

@@ -32,11 +32,15 @@ _ROW, _CHORD = 1.45, 1.9
 
 @dataclass(frozen=True, eq=False)
 class EdgeSummary:
-    """A ``label``-led value per region (NaN: not drawn), and network x network weights."""
+    """A value per region (NaN: not drawn), what it is, and network x network weights."""
 
     values: np.ndarray
     label: str
     pairs: pd.DataFrame | None
+
+    @property
+    def counts(self) -> bool:
+        return bool((np.nan_to_num(self.values) % 1 == 0).all())
 
 
 @styled
@@ -70,18 +74,20 @@ def _draw_stems(axes: Axes, regions: Regions, row: EdgeSummary, colours: dict[st
     area = float(np.clip(1200 / len(regions), 2, 10))
     axes.scatter(regions.numbers, row.values, s=area, c=shades, linewidths=0)
     axes.set(xlabel="Region", ylabel=row.label, xlim=(0, regions.numbers.max() + 1))
-    axes.locator_params(integer=True, min_n_ticks=1)
-    axes.locator_params(axis="y", nbins=4)
+    axes.locator_params(axis="x", integer=True)
+    axes.locator_params(axis="y", nbins=4, integer=row.counts)
+    if row.counts:
+        axes.set_ylim(0, 1.1 * np.nanmax(row.values))
 
 
 def _draw_brain(axes: Axes, bar: Axes, xyz: np.ndarray, row: EdgeSummary) -> None:
-    scale = Normalize()
+    scale = Normalize(0 if row.counts else None)
     dots = draw_scores(axes, xyz, row.values, scale)
     axes.figure.colorbar(dots, bar, label=row.label)
     dots.set_sizes(dots.get_sizes() * (0.1 + 0.9 * scale(dots.get_array())))
     for text in axes.texts:
         text.set_size(5.5)
-    bar.locator_params(axis="y", nbins=4, integer=True)
+    bar.locator_params(axis="y", nbins=4, integer=row.counts)
 
 
 def _draw_chord(axes: Axes, pairs: pd.DataFrame, colours: dict[str, str]) -> None:
@@ -105,8 +111,16 @@ def _draw_chord(axes: Axes, pairs: pd.DataFrame, colours: dict[str, str]) -> Non
         across = "center" if abs(x) < 0.1 else "left" if x > 0 else "right"
         size = 5.5 if n <= 10 else 4
         lift = 1.16 + 0.2 * (n > 10) * y**8
-        axes.text(1.12 * x, lift * y, shorten(name, 11), ha=across, va="center", size=size)
-    axes.set(xlim=(-2.1, 2.1), ylim=(-1.6, 1.6), aspect="equal")
+        axes.text(
+            1.12 * x,
+            lift * y,
+            shorten(name, 11 if n <= 10 else 15),
+            ha=across,
+            va="center",
+            size=size,
+        )
+    reach = 2.1 if n <= 10 else 2.3
+    axes.set(xlim=(-reach, reach), ylim=(-1.6, 1.6), aspect="equal")
     axes.set_axis_off()
 
 
@@ -118,17 +132,21 @@ def pair_matrices(
     centre: float,
     marked: Mapping[str, pd.DataFrame] | None = None,
     numbers: bool = False,
+    most: float = np.inf,
 ) -> Drawing:
-    """Titled symmetric tables on one scale that diverges at ``centre``, with stars or numbers."""
+    """Titled symmetric tables on one scale that diverges at ``centre``, with stars or numbers.
+
+    The scale ends no further than ``most`` from its centre, and NaN is grey.
+    """
     first = next(iter(panels.values()))
-    names, n = [shorten(str(name), 14) for name in first.index], len(first)
+    names, n = [shorten(str(name), 18) for name in first.index], len(first)
     room = 0.055 * max(map(len, names)) + 0.1
     columns = min(len(panels), 4 if n <= 10 else 3)
     figure, axes = panel_grid(
         list(panels), columns, width=2.2, margins=(0.06, room, 0.06, 0.22), indent=room
     )
     values = np.array(list(panels.values()), dtype=float)
-    reach = np.nanmax(np.abs(values - centre), initial=0) or 1
+    reach = min(np.nanmax(np.abs(values - centre), initial=0) or 1, most)
     low = centre - reach if centre == 0 else 0
     scale = ScalarMappable(TwoSlopeNorm(centre, low, centre + reach), DIVERGING)
     size = min(6, 75 / n)
@@ -145,5 +163,6 @@ def pair_matrices(
             ink = "white" if abs(scale.norm(matrix[i, j]) - 0.5) > 0.3 else INK
             text = f"{matrix[i, j]:.2f}" if numbers else "★"
             panel.text(j + 0.5, i + 0.5, text, ha="center", va="center", color=ink, size=size)
-    colour_key(figure, scale, label)
+    ticks = [low, centre, centre + reach]
+    colour_key(figure, scale, label).set_xticks(ticks, [f"{tick:.2g}" for tick in ticks])
     return figure

@@ -15,12 +15,11 @@ from neurolocus.methods.comparison.tables import edge_table, method_tables
 from neurolocus.methods.connsearch.components import Blueprint, Definition
 from neurolocus.methods.connsearch.result import SCORES
 from neurolocus.methods.connsearch.scoring import choose_model
-from neurolocus.methods.edges import FOR_CLASSES, SELECTORS, EdgeSettings
+from neurolocus.methods.edges import FOR_CLASSES, EdgeSettings
 from neurolocus.methods.inputs import Options, begin
 from neurolocus.methods.preparation import connectomes_of
 from neurolocus.stats.balance import balance_warnings, check_balance
 from neurolocus.stats.design import Design, select_target
-from neurolocus.stats.pvalues import ALPHA
 from neurolocus.stats.relabelled_t import RelabelledT
 from neurolocus.stats.relabelling import Labellings
 
@@ -137,13 +136,7 @@ def compare(
     findings = {method: plan.run(method, connectomes, draws, search, compute) for method in chosen}
 
     balance = check_balance(connectomes.table, design)
-    notes += labellings.notes()
-    if draws.costly.smallest_p() >= ALPHA > labellings.smallest_p() and {*chosen} & {*SELECTORS}:
-        notes.append(
-            f"With --costly-permutations {costly_permutations}, accuracy and the prevalence of RFE "
-            "and NCFS cannot reach p < .05."
-        )
-    log = log.plus(notes=[*notes, *balance_warnings(balance)])
+    log = log.plus(notes=[*notes, *plan.notes(draws), *balance_warnings(balance)])
     own_tables = {method: found.selection.table for method, found in findings.items()}
     shown = dict.fromkeys([*KEYS, target, "site", "family", "volumes", "mean_fd"])
     shared |= vars(settings) | {

@@ -6,7 +6,7 @@ import numpy as np
 
 from neurolocus.compute import Compute
 from neurolocus.data import Connectomes, Scans
-from neurolocus.errors import InputError
+from neurolocus.errors import InputError, counted, listing
 from neurolocus.methods.comparison.prediction import SelectThenFit, held_out_scores, null_scores
 from neurolocus.methods.comparison.prevalence import Tally, select_and_count
 from neurolocus.methods.comparison.searching import Search
@@ -16,7 +16,8 @@ from neurolocus.methods.inputs import generators
 from neurolocus.prepare.connectivity import connectome_bytes
 from neurolocus.stats.design import Design
 from neurolocus.stats.folds import Folds, draw_folds
-from neurolocus.stats.pvalues import permutation_p
+from neurolocus.stats.pvalues import ALPHA, permutation_p
+from neurolocus.stats.relabelled_t import RelabelledT
 from neurolocus.stats.relabelling import Labellings, relabel
 
 #: Copies of the connectomes that a training fold needs at its peak.
@@ -59,6 +60,25 @@ class Plan:
         costly = Labellings(every.labels[rows], every.weights[rows], exhaustive=False)
         folds = draw_folds(design, costly.labels, for_folds, folds=self.folds, repeats=self.repeats)
         return Draws(design, every, costly, folds)
+
+    def notes(self, draws: Draws) -> list[str]:
+        """What the user must be told about the reach of the tests."""
+        notes, test = draws.labellings.notes(), RelabelledT(draws.design)
+        reach = draws.costly.smallest_p() >= ALPHA > draws.labellings.smallest_p()
+        if reach and not SELECTORS.keys().isdisjoint(self.methods):
+            notes.append(
+                f"With --costly-permutations {self.costly_permutations}, accuracy and the "
+                "prevalence of RFE and NCFS cannot reach p < .05."
+            )
+        if not test.used.all():
+            how_many = "only one" if test.paired else "more than one"
+            left_out = np.array(draws.design.subjects)[~test.used]
+            notes.append(
+                f"The {test.name} values, and so CPM, the t-test and NBS, leave out "
+                f"{counted(len(left_out), 'subject')} with {how_many} "
+                f"value of '{self.target}': {listing(left_out)}."
+            )
+        return notes
 
     def fitted(self, compute: Compute, scans: Scans, permutations: int) -> Compute:
         """Settings under which the comparison fits in memory."""

@@ -108,17 +108,17 @@ class ComparisonResult(Result):
 
     @property
     def finding(self) -> str:
-        classes, total = self.settings["classes"], len(self.summary)
+        classes, total = self.settings["classes"], self.summary["p"].count()
         effect = f"a link to {self.settings['target']}"
         if classes:
             effect = f"a difference between {in_words(classes)}"
         best = self.summary.loc[self.summary[self.score.column].idxmax()]
         top = (
-            f"the highest {self.score.name} in held-out people is "
+            f"the highest {'accuracy' if classes else 'correlation'} in held-out people is "
             f"{best[self.score.column]:{self.score.format}} ({NAMES[best['method']]})"
         )
         found = list(self.summary["method"][self.summary["p"] < ALPHA])
-        if self.summary["p"].isna().all():
+        if not total:
             return f"No permutation test was run; {top}."
         if not found:
             none = f"None of the {total} methods can" if total > 1 else "The method cannot"
@@ -127,7 +127,8 @@ class ComparisonResult(Result):
         if len(found) == 1:
             who = f"{NAMES[found[0]]}{f' alone of {total} methods' * (total > 1)} detects"
         if not (self.summary["p_holm"] < ALPHA).any():
-            return f"{who} {effect} at p < .05, which trying so many may bring by chance; {top}."
+            caveat = "but none does once corrected for the number of methods"
+            return f"{who} {effect} at p < .05, {caveat}; {top}."
         regions = in_words([self.regions.describe(i) for i in self.consensus(found).index[:3]])
         return f"{who} {effect} (p < .05), with regions {regions} in the lead; {top}."
 

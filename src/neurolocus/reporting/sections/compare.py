@@ -63,8 +63,9 @@ def _summary(result: ComparisonResult) -> list[Block]:
         label=sentence_case(score.name) + " (%)" * (unit > 1),
     )
     below = (
-        f"The {score.name} in held-out people, with a dot for each repeat. Every method selected "
-        "anew in each training fold; where it selected nothing there, it could only guess."
+        f"The {score.name} in people whom the model never saw, with a dot for each repeat. Every "
+        "method selected anew in each training fold; where it selected nothing there, it could "
+        "only guess."
     )
     if "connsearch" in settings["methods"]:
         below += " ConnSearch used the one component that did best within the training fold."

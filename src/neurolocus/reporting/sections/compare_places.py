@@ -39,7 +39,9 @@ def _by_pair(result: ComparisonResult, table: pd.DataFrame, column: str) -> dict
 
 def where(result: ComparisonResult) -> list[Block]:
     """Figures 4 and 6 of Bogdan et al. (2023), with ConnSearch in the last row."""
-    pairs, rows = _by_pair(result, result.networks, "selected"), {}
+    # Plain counts would mostly show which networks are large.
+    excess = (result.networks["selected"] - result.networks["expected"]).clip(lower=0)
+    pairs, rows = _by_pair(result, result.networks.assign(excess=excess), "excess"), {}
     for method, own in result.region_counts.groupby("method", sort=False):
         name, values, label = NAMES[method], own["strength"].to_numpy(), "Edges"
         if method == "connsearch":
@@ -52,7 +54,7 @@ def where(result: ComparisonResult) -> list[Block]:
         rows[name] = EdgeSummary(values, label, pairs.get(name))
     blocks: list[Block] = [Heading("Where each method points")]
     if empty := [NAMES[m] for m in result.settings["methods"] if m not in _with_edges(result)]:
-        blocks.append(Text(f"{in_words(empty)} selected no edge."))
+        blocks.append(Text(f"Left out, having selected no edge: {in_words(empty)}."))
     if not rows:
         return blocks
     caption = "Each region's number of selected edges"
@@ -60,7 +62,9 @@ def where(result: ComparisonResult) -> list[Block]:
         caption += f"; for ConnSearch, the mean {result.score.name} of the components that hold it"
     caption += "."
     if pairs:
-        caption += " On the right, thicker arcs join networks with more selected edges."
+        caption += (
+            " On the right, arcs join networks with more selected edges than an even spread gives."
+        )
     if result.regions.coordinates is None:
         caption += " No brain is drawn, because the regions have no coordinates (see --regions)."
     return [*blocks, Figure("methods", regions_and_chords(rows, result.regions), caption)]
@@ -68,21 +72,28 @@ def where(result: ComparisonResult) -> list[Block]:
 
 def prevalence(result: ComparisonResult) -> list[Block]:
     """Table 2 of the paper for every method, and the same test for regions."""
-    blocks: list[Block] = [Heading("Network pairs")]
+    blocks: list[Block] = [Heading("Network pairs and regions")]
     if result.region_counts["p"].notna().any():
         blocks.append(Text(_READING))
     networks = result.networks
     if networks.empty:
         blocks.append(Text("The regions are not divided into networks (see --regions)."))
     elif _with_edges(result):
-        stars = networks.assign(significant=networks["p_fwe"] < ALPHA)
+        shown = networks.assign(
+            significant=networks["p_fwe"] < ALPHA,
+            prevalence=networks["prevalence"].where(networks["selected"] > 0),
+        )
         figure = pair_matrices(
-            _by_pair(result, networks, "prevalence"),
+            _by_pair(result, shown, "prevalence"),
             label="Prevalence (selected / expected)",
             centre=1,
-            marked=_by_pair(result, stars, "significant"),
+            most=4,
+            marked=_by_pair(result, shown, "significant"),
         )
-        caption = "Selected edges in each pair, over the number that an even spread would give."
+        caption = (
+            "Selected edges in each pair, over the number that an even spread would give. Grey "
+            "pairs have none, and the colours stop at 5."
+        )
         if networks["p"].notna().any():
             caption += " Stars mark a family-wise p < .05."
         if not set(_with_edges(result)).isdisjoint({"ttest", "nbs", "connsearch"}):
@@ -94,7 +105,7 @@ def prevalence(result: ComparisonResult) -> list[Block]:
     else:
         blocks.append(Text("No edge was selected."))
     regions = _favoured(result.region_counts.drop(columns=["strength", "leading"]), "region")
-    return [*blocks, Heading("Regions"), *regions] if regions else blocks
+    return [*blocks, *regions]
 
 
 def _favoured(table: pd.DataFrame, group: str) -> list[Block]:
