@@ -1,29 +1,20 @@
-"""An analysis of simulated data, to try the software without scans."""
+"""Each analysis on a small simulated study, to try the software without scans."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+import neurolocus
+from neurolocus.api.commands import python_name
 from neurolocus.data import Result
 from neurolocus.errors import require_choice
-from neurolocus.simulation import simulate
+from neurolocus.simulation import Simulation, simulate
 
 
-def demo(method: str = "connsearch", *, seed: int = 0, **options: Any) -> Result:
-    """Simulate a study with a planted effect, analyse it, and note how much was found."""
-    require_choice("method", method, _DEMOS)
-    result, note = _DEMOS[method](seed, options)
-    notes = (*result.provenance.notes, note)
-    return replace(result, provenance=replace(result.provenance, notes=notes))
-
-
-def _connsearch(seed: int, options: dict[str, Any]) -> tuple[Result, str]:
-    from neurolocus.methods.connsearch.group import connsearch
-
-    study = simulate("timeseries", subjects=24, regions=96, seed=seed)
-    result = connsearch(study.scans, target="task", size=8, repeats=2, seed=seed, **options)
+def _in_components(study: Simulation, result: Any) -> str:
     planted = set(study.planted["region"])
     found = [planted & set(map(int, row.split())) for row in result.significant["members"]]
-    return result, (
+    return (
         f"The effect was planted among regions {', '.join(map(str, sorted(planted)))}. "
         f"{sum(len(held) > 1 for held in found)} of the {len(found)} significant components hold "
         f"planted edges, and together they cover {len(set().union(*found))} of those "
@@ -31,4 +22,57 @@ def _connsearch(seed: int, options: dict[str, Any]) -> tuple[Result, str]:
     )
 
 
-_DEMOS = {"connsearch": _connsearch}
+def _in_clusters(study: Simulation, result: Any) -> str:
+    same = (result.subjects["k3"] == study.planted["cluster"]).sum()
+    return f"At k = 3, {same} of {len(study.planted)} subjects are in their planted subgroup."
+
+
+def _as_simulated(study: Simulation, result: Any) -> str:
+    return study.finding
+
+
+class _Demo(NamedTuple):
+    """The options of the simulation and of the analysis, and a sentence on what was planted."""
+
+    study: dict[str, Any]
+    options: dict[str, Any]
+    truth: Callable[[Simulation, Any], str] = _as_simulated
+
+
+_SEARCH = {"target": "task", "size": 8}
+_EDGES = {**_SEARCH, "repeats": 1, "edges": 28, "permutations": 199}
+_SMALL = {"regions": 48, "effect": 0.7}
+_FILM = {"kind": "responses", "subjects": 8, "side": 10}
+_STATES = {"kind": "decoupling"}
+_DEMOS = {
+    "connsearch": _Demo({"subjects": 24, "regions": 96}, {**_SEARCH, "repeats": 2}, _in_components),
+    "connsearch-subject": _Demo({"effect": 0, "individual": 0.3}, _SEARCH, _in_components),
+    "compare": _Demo({**_SMALL, "subjects": 24}, {**_EDGES, "costly_permutations": 39}),
+    "replicate": _Demo({**_SMALL, "subjects": 40}, _EDGES),
+    "icc": _Demo(_SMALL, {"size": 8}),
+    "subgroups": _Demo({"kind": "maps"}, {"behavior": ["score", "noise"]}, _in_clusters),
+    "align": _Demo(_FILM, {}),
+    "idm": _Demo(_FILM, {"behavior": ["score"]}),
+    "salience": _Demo(
+        {"kind": "tasks"},
+        {"target": "task", "reference": "rest", "seeds": 2, "folds": 2, "learning_rate": 1e-3},
+    ),
+    "sdi": _Demo(_STATES, {}),
+    "decode": _Demo(_STATES, {}),
+    "fingerprint": _Demo(_STATES, {}),
+    "plsc": _Demo(_STATES, {"behavior": [f"score{n}" for n in range(1, 7)]}),
+}
+
+
+def demo(method: str = "connsearch", *, seed: int = 0, **computing: Any) -> Result:
+    """Simulate a study with a planted effect, analyse it, and note what was planted."""
+    require_choice("method", method, _DEMOS)
+    chosen = _DEMOS[method]
+    study = simulate(**chosen.study, seed=seed)
+    result: Result = study
+    if study.structure is not None:
+        result = neurolocus.sdi(study, structural=study, seed=seed, **computing)
+    if method != "sdi":
+        result = getattr(neurolocus, python_name(method))(result, **chosen.options, **computing)
+    notes = (*result.provenance.notes, chosen.truth(study, result))
+    return replace(result, provenance=replace(result.provenance, notes=notes))

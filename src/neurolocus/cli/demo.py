@@ -20,7 +20,7 @@ def demo(
     Parameters
     ----------
     method
-        The analysis to show.
+        The analysis to show: any command from connsearch to plsc.
     seed
         Decides the simulated data.
     out

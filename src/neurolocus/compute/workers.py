@@ -40,7 +40,7 @@ class Lazy(Generic[Item]):
 
 @dataclass(frozen=True)
 class Compute:
-    """How to compute. None of it changes the result.
+    """How to compute. Only another device can change a result, and that by rounding.
 
     Attributes
     ----------

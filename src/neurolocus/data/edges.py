@@ -53,7 +53,13 @@ def to_matrix(edges: np.ndarray, diagonal: float = 0) -> np.ndarray:
     n = region_count(edges.shape[-1])
     if n is None:
         raise ValueError(f"{edges.shape[-1]} values are not the lower triangle of a matrix.")
-    high, low = edge_regions(n)
-    matrices = np.full((*edges.shape[:-1], n, n), diagonal, dtype=edges.dtype)
-    matrices[..., high, low] = matrices[..., low, high] = edges
-    return matrices
+    last = np.full((*edges.shape[:-1], 1), diagonal, dtype=edges.dtype)
+    return np.concatenate([edges, last], axis=-1).take(_sources(n), axis=-1)
+
+
+@functools.lru_cache(maxsize=2)
+def _sources(n_regions: int) -> np.ndarray:
+    """Each cell's edge; the diagonal's comes after the last."""
+    sources = edge_index(*np.ogrid[:n_regions, :n_regions])
+    np.fill_diagonal(sources, n_regions * (n_regions - 1) // 2)
+    return sources

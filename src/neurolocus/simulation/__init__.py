@@ -1,21 +1,30 @@
 """Data with planted effects, for demos, tests and benchmarks."""
 
-from typing import Any
+import importlib
+import inspect
+from typing import Any, Literal, get_args
 
-from neurolocus.errors import require_choice
+from neurolocus.errors import InputError, listing, require_choice
 from neurolocus.simulation.result import Simulation
-from neurolocus.simulation.timeseries import simulate_timeseries
 
-_KINDS = {"timeseries": simulate_timeseries}
+Kind = Literal["timeseries", "maps", "responses", "tasks", "decoupling"]
 
 
-def simulate(kind: str = "timeseries", **options: Any) -> Simulation:
-    """Make data of this kind; the options are those of ``simulate_<kind>``.
+def simulate(kind: Kind = "timeseries", **options: Any) -> Simulation:
+    """Make data of this kind; the options are those of ``simulation.KIND.simulate_KIND``.
 
-    The result's ``scans`` go into any analysis, and so does the folder that it is saved to.
+    The result goes into any analysis, and so does the folder that it is saved to.
     """
-    require_choice("kind", kind, _KINDS)
-    return _KINDS[kind](**options)
+    require_choice("kind", kind, get_args(Kind))
+    make = getattr(importlib.import_module(f"{__name__}.{kind}"), f"simulate_{kind}")
+    known = inspect.signature(make).parameters
+    if unknown := sorted(options.keys() - known.keys()):
+        raise InputError(
+            f"simulate {kind} has no option {listing(unknown)}. It has {listing(known, 20)}."
+        )
+    if isinstance(options.get("effect"), list | tuple) and kind != "timeseries":
+        raise InputError(f"simulate {kind} takes one --effect; it got {options['effect']}.")
+    return make(**options)
 
 
 __all__ = ["Simulation", "simulate"]
