@@ -90,6 +90,7 @@ def test_pure_noise_is_unreliable_and_a_constant_edge_is_left_out():
     result = icc(connectomes(repeated(rng, 30, runs=2).table, values), jobs=2)
     edges = result.summary.iloc[-1]
     assert edges["low"] < 0 < edges["high"]
+    assert result.finding.endswith("perhaps no number of runs for edges.")
     assert edges["count"] == 152
     assert np.isnan(result.edges["icc"][0])
 

@@ -47,10 +47,7 @@ class ReliabilityResult(Result):
         repeat, limited = self.settings["repeat"], self.settings["significant"]
         what = "the significant components" if limited else "components"
         whose = "their edges" if limited else "edges"
-        needed = [
-            f"no number of {repeat}s" if np.isnan(n) else f"{n:.0f} {repeat}{'s' if n > 1 else ''}"
-            for n in (parts["sessions"], edges["sessions"])
-        ]
+        needed = [_needed(row, repeat) for row in (parts, edges)]
         scans = self.study["scans"]
         unit = f"One {repeat}" + f" (the mean of {scans} scans)" * (scans > 1)
         return (
@@ -71,6 +68,13 @@ class ReliabilityResult(Result):
             f"regions{length}.",
             f"{FORMS[settings['form']]}{removed}.",
         ]
+
+
+def _needed(row: pd.Series, repeat: str) -> str:
+    count = row["sessions"]
+    if np.isnan(count) or row["low"] <= 0:
+        return f"perhaps no number of {repeat}s"
+    return f"{count:.0f} {repeat}{'s' if count > 1 else ''}"
 
 
 def _estimate(row: pd.Series) -> str:
