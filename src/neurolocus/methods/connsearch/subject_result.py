@@ -71,9 +71,10 @@ class SubjectSearchResult(Result):
         core = self.regions.describe(list(self.regions.numbers).index(best["core"]))
         count = "all" if found == total > 1 else found or "any"
         removed = self.settings["remove_group_effect"]
+        verb = "come back" if found else "cannot be shown to come back"
         text = (
             f"In {count} of the {total} components, people's {'own ' * removed}patterns for "
-            f"{in_words(self.settings['classes'])} {'' if found else 'cannot be shown to '}come back "
+            f"{in_words(self.settings['classes'])} {verb} "
             f"in another {self.settings['repeat']}{', beyond what the group shares' * removed} "
             f"(family-wise p < .05); the highest t is {best['t']:.2f}, around region {core}."
         )
