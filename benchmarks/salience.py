@@ -124,7 +124,8 @@ def speed():
 
 def whole_command(subjects, seeds):
     scans, start = make_scans(subjects), time.perf_counter()
-    result = neurolocus.salience(scans, target="task", reference="rest", seeds=seeds, epochs=1)
+    quick = {"epochs": 1, "batch": 32}  # Neither lowers the memory.
+    result = neurolocus.salience(scans, target="task", reference="rest", seeds=seeds, **quick)
     with tempfile.TemporaryDirectory() as folder:
         neurolocus.save(result, Path(folder) / "out")
     return len(scans), time.perf_counter() - start
@@ -134,7 +135,7 @@ def memory(subjects, seeds):
     (scans, took), peak = in_fresh_process(whole_command, subjects, seeds)
     print(
         f"Whole command, {scans} scans x {EDGES} edges, 8 contrasts, {seeds} seeds, capped at one "
-        f"epoch (later ones allocate nothing new): {took:.0f} s, peak {peak:.2f} GB, of which the "
+        f"epoch in batches of 32: {took:.0f} s, peak {peak:.2f} GB, of which the "
         f"connectomes are {4e-9 * scans * EDGES:.2f} GB "
         f"(target 6 GB: {'met' if peak < 6 else 'MISSED'})"
     )

@@ -53,7 +53,7 @@ class Recipe:
         # The networks are copied once, into one array.
         stored = 2 * network * (1 + sum(self.fractions)) * self.seeds * len(study.contrasts)
         # Weights, two moments and two copies of the best; or the SVM's Gram matrix and blocks.
-        block = max(5 * network, 8 * training**2 + 8 * min(training, 512) * edges)
+        block = max(5 * network, 12 * training**2 + 8 * min(training, 512) * edges)
         return compute.fitted(held=connectome_bytes(scans) + stored, per_block=block + 1e8)
 
 

@@ -2,7 +2,8 @@
 
 With 8 scans a batch, the first layer's step is bound by memory, not by arithmetic. So each
 stretch of its weights is visited once a step: its gradient is formed in the cache, Adam moves it,
-and it is applied to the next batch. The result is that of ``autograd``, up to rounding.
+and it is applied to the next batch. Two units at a time share each load of the inputs.
+The result is that of ``autograd``, up to rounding.
 """
 
 import numpy as np
@@ -15,7 +16,8 @@ _F, _U = np.float32, np.uint64  # Unsigned indices cannot wrap round, so their l
 _FAST = {"reassoc", "contract", "nsz"}
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
 _LANES = 8
-_STRETCH = 4096
+_LINE = 16  # Numbers in a cache line. Rows of inputs that straddle lines are slower to load.
+_STRETCH = 8192
 # Far below Adam's epsilon. Smaller numbers would soon be subnormal, which is slow.
 _NEGLIGIBLE = 1e-15
 
@@ -70,10 +72,10 @@ def _epoch(
     padded = -(-batch // _LANES) * _LANES
     # Per layer: the weights and moments; the inputs, ending in a 1; the outputs; their errors.
     layers = [_layer(state, shapes, n) for n in range(len(shapes))]
-    x = [np.ones((padded, shape[1]), _F) for shape in shapes]
+    x = [np.ones((padded, -(-shape[1] // _LINE) * _LINE), _F) for shape in shapes]
     z = [np.zeros((padded, shape[0]), _F) for shape in shapes]
     errors = [np.zeros((padded, shape[0]), _F) for shape in shapes]
-    following, gradient = np.ones_like(x[0]), np.empty(_STRETCH, _F)
+    following, gradient = np.ones_like(x[0]), np.empty((2, _STRETCH + _LINE), _F)
     values, columns, centre, gain = source
     gather(values, columns, centre, gain, rows[:batch], x[0])
     _apply(x[0], layers[0][0], z[0])
@@ -92,9 +94,10 @@ def _epoch(
             inputs, error, outputs = x[n], errors[n], z[n]
             for first in range(0, shapes[n, 1], _STRETCH):
                 low, high = _U(first), _U(min(first + _STRETCH, shapes[n, 1]))
-                for unit in range(shapes[n, 0]):
-                    _gradient(inputs, error, unit, low, high, gradient)
-                    _adam(w, m, v, unit, low, high, gradient, size, epsilon)
+                for unit in range(0, len(w), 2):
+                    _gradients(inputs, error, unit, low, high, gradient)
+                    for k in range(min(2, len(w) - unit)):
+                        _adam(w, m, v, unit + k, low, high, gradient[k], size, epsilon)
                     if n == 0:
                         _add_products(following, w, unit, low, high, outputs)
         x[0], following = following, x[0]
@@ -159,39 +162,60 @@ def _backward(layers: list, x: list, errors: list, dropout: np.ndarray) -> None:
 @njit(nogil=True)
 def _apply(x: np.ndarray, w: np.ndarray, z: np.ndarray) -> None:
     z[:] = 0
-    for unit in range(len(w)):
+    for unit in range(0, len(w), 2):
         _add_products(x, w, unit, _U(0), _U(w.shape[1]), z)
+
+
+@njit(nogil=True, forceinline=True)
+def _lanes(x: np.ndarray, b: int, j: int | np.uint64) -> tuple:
+    """A column's entries for eight scans. As a tuple, they stay in registers."""
+    first = x[b, j], x[b + 1, j], x[b + 2, j], x[b + 3, j]
+    return (*first, x[b + 4, j], x[b + 5, j], x[b + 6, j], x[b + 7, j])
+
+
+@njit(nogil=True, fastmath=_FAST, forceinline=True)
+def _dot(a: tuple, x: tuple) -> float:
+    first = a[0] * x[0] + a[1] * x[1] + a[2] * x[2] + a[3] * x[3]
+    return first + a[4] * x[4] + a[5] * x[5] + a[6] * x[6] + a[7] * x[7]
+
+
+@njit(nogil=True, fastmath=_FAST, forceinline=True)
+def _plus(s: tuple, w: float, x: tuple) -> tuple:
+    first = s[0] + w * x[0], s[1] + w * x[1], s[2] + w * x[2], s[3] + w * x[3]
+    return (*first, s[4] + w * x[4], s[5] + w * x[5], s[6] + w * x[6], s[7] + w * x[7])
 
 
 @njit(nogil=True, fastmath=_FAST, forceinline=True)
 def _add_products(
     x: np.ndarray, w: np.ndarray, unit: int, low: np.uint64, high: np.uint64, z: np.ndarray
 ) -> None:
-    """Eight scans share each load of a weight."""
+    """For a unit and the next, if there is one."""
+    other, zero = min(unit + 1, len(w) - 1), _F(0)
     for b in range(0, len(x), _LANES):
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = _F(0)
+        own = others = (zero, zero, zero, zero, zero, zero, zero, zero)
         for j in range(low, high):
-            weight = w[unit, j]
-            s0, s1 = s0 + weight * x[b, j], s1 + weight * x[b + 1, j]
-            s2, s3 = s2 + weight * x[b + 2, j], s3 + weight * x[b + 3, j]
-            s4, s5 = s4 + weight * x[b + 4, j], s5 + weight * x[b + 5, j]
-            s6, s7 = s6 + weight * x[b + 6, j], s7 + weight * x[b + 7, j]
-        for lane, total in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-            z[b + lane, unit] += total
+            inputs = _lanes(x, b, j)
+            own, others = _plus(own, w[unit, j], inputs), _plus(others, w[other, j], inputs)
+        for lane in range(_LANES):
+            z[b + lane, unit] += own[lane]
+            if other != unit:
+                z[b + lane, other] += others[lane]
 
 
 @njit(nogil=True, fastmath=_FAST, forceinline=True)
-def _gradient(
+def _gradients(
     x: np.ndarray, errors: np.ndarray, unit: int, low: np.uint64, high: np.uint64, out: np.ndarray
 ) -> None:
-    for j in range(high - low):
-        out[j] = 0
+    """Of a unit and the next, in the two rows of ``out``."""
+    other = min(unit + 1, errors.shape[1] - 1)
     for b in range(0, len(x), _LANES):
-        e0, e1, e2, e3, e4, e5, e6, e7 = errors[b : b + _LANES, unit]
+        own, others = _lanes(errors, b, unit), _lanes(errors, b, other)
         for j in range(low, high):
-            first = e0 * x[b, j] + e1 * x[b + 1, j] + e2 * x[b + 2, j] + e3 * x[b + 3, j]
-            last = e4 * x[b + 4, j] + e5 * x[b + 5, j] + e6 * x[b + 6, j] + e7 * x[b + 7, j]
-            out[j - low] += first + last
+            inputs = _lanes(x, b, j)
+            first, second = _dot(own, inputs), _dot(others, inputs)
+            if b:
+                first, second = first + out[0, j - low], second + out[1, j - low]
+            out[0, j - low], out[1, j - low] = first, second
 
 
 @njit(nogil=True, fastmath=_FAST, error_model="numpy", forceinline=True)

@@ -56,7 +56,7 @@ def fit_svm(features: Features, examples: Examples, C: float) -> Hyperplane:
 
 def _extended(known: np.ndarray, features: Features, rows: np.ndarray) -> np.ndarray:
     """The Gram matrix of the rows, from that of the first ones."""
-    gram = np.empty((len(rows), len(rows)))
+    gram = np.empty((len(rows), len(rows)), np.float32)
     gram[: len(known), : len(known)] = known
     for start in range(len(known), len(rows), _BLOCK):
         new = slice(start, start + _BLOCK)
