@@ -182,6 +182,7 @@ def test_refusals(group, everyone, fitted):
         (group, {"back": True}, "needs --apply"),
         (everyone, {"apply": fitted}, "no transform for subject '07'"),
         (group, {"template": fitted, "train": "3"}, "template lacks volumes 1-120 of run-3"),
+        (group, {"template": group}, "template and the test data overlap"),
         (group, {"template": fitted, "overlap": 2}, "made with --overlap 0"),
         (group, {"template": film()}, "120 volumes in the scans and 60 in the template"),
         (group, {"template": film(side=5, volumes=120)}, "must lie in one space"),

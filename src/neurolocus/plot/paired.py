@@ -28,7 +28,6 @@ def clouds(panels: Mapping[str, Pair], *, labels: tuple[str, str]) -> Drawing:
         axes.scatter(x, y, color=ACCENT, linewidths=0, rasterized=True, **look)
         axes.axline((0, 0), slope=1, color=INK, linewidth=0.6, linestyle="--")
         axes.set(xlabel=labels[0], title=f"{title}\n{np.sum(y > x) / count:.0%} above the line")
-        axes.set_box_aspect(1)
     ends = (*row[0].get_xlim(), *row[0].get_ylim())
     row[0].set(xlim=(min(ends), max(ends)), ylim=(min(ends), max(ends)), ylabel=labels[1])
     return figure

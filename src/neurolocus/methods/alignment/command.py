@@ -26,7 +26,7 @@ from neurolocus.methods.alignment.study import Cleaning, with_files
 from neurolocus.methods.inputs import Options
 from neurolocus.models.procrustes.templates import draft_in_turn, person_by_person
 from neurolocus.models.procrustes.transforms import apply_transform, fit_transform, standardised
-from neurolocus.prepare.timeline import Choice, Part, parts_table, train_and_test
+from neurolocus.prepare.timeline import Choice, Part, apart_from, parts_table, train_and_test
 
 
 def align(
@@ -112,6 +112,8 @@ def align(
     training, testing = train_and_test(plan.study.lengths, train, test, gap)
     if reference is not None:
         reference.spans(training)
+        if apart_from(testing, reference.part, 0) != testing:
+            reference.require_other_people(plan.study)
     lights = plan.for_alignment(radius, spacing)
     common, transforms = _fit(plan, training, lights, compute)
 
@@ -134,7 +136,7 @@ def align(
             "gap": gap,
             **settings,
         },
-        facts={"trained_on": list(study.scans.table["digest"][used])},
+        facts={"overlap": overlap, "trained_on": list(study.scans.table["digest"][used])},
         compute=compute,
     )
 

@@ -91,7 +91,7 @@ class Lights:
         if (size := np.median(self.final.sizes)) >= volumes_in(train):
             notes.append(
                 f"A rotation of about {size:.0f} locations was fitted on {volumes_in(train)} "
-                "volumes, which cannot determine it. More data or smaller areas would align better."
+                "volumes, which cannot determine it. Give more data, or use smaller areas."
             )
         return notes
 

@@ -53,6 +53,15 @@ class Reference:
         values = build_template(self.group.loaders(self.part), lights, compute)
         return replace(self, values=values, group=None)
 
+    def require_other_people(self, study: Study) -> None:
+        table = study.scans.table
+        if (own := table["digest"].isin(self.sources["digest"])).any():
+            raise InputError(
+                f"The template and the test data overlap: it was made from the scans of subject "
+                f"{listing(table['subject'][own].unique())}. Give other people's scans, or leave "
+                "out --template, and each person is aligned to the rest of the group."
+            )
+
     def within(self, lengths: dict[str, int]) -> Part:
         """The volumes of these runs that the template covers."""
         cut = (p._replace(stop=min(p.stop, lengths.get(p.run, 0))) for p in self.part)
@@ -105,10 +114,10 @@ def open_reference(
     template: Source, study: Study, cleaning: Cleaning, options: Any, compute: Compute
 ) -> tuple[Study, Reference]:
     """The template, and the study with its files logged. Their runs must be the same."""
-    if saved := saved_fields(template, ["scans", "parts", "sources", "template"]):
-        if saved["settings"]["overlap"] != cleaning.overlap:
+    if saved := saved_fields(template, ["scans", "parts", "sources", "template", "study"]):
+        if saved["study"]["overlap"] != cleaning.overlap:
             raise InputError(
-                f"The template was made with --overlap {saved['settings']['overlap']}, and now it "
+                f"The template was made with --overlap {saved['study']['overlap']}, and now it "
                 f"is {cleaning.overlap}, so their volumes are different moments. Use the same."
             )
         parts = saved["parts"]

@@ -226,12 +226,7 @@ def _parts(
             "them itself."
         )
     if reference is not None:
-        if (own := table["digest"].isin(reference.sources["digest"])).any():
-            raise InputError(
-                f"The template and the test data overlap: it was made from the scans of subject "
-                f"{listing(table['subject'][own].unique())}. Give other people's scans, or leave "
-                "out --template, and each person is aligned to the rest of the group."
-            )
+        reference.require_other_people(plan.study)
         for part in trains:
             reference.spans(part)
     return trains, halve(testing, gap)

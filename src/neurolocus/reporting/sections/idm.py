@@ -14,6 +14,7 @@ from neurolocus.reporting.sections.idm_methods import methods, references
 from neurolocus.stats.pvalues import ALPHA
 
 _NAMES = ("Anatomical", "Hyperaligned")
+_SHORT = {"anatomical": "AA", "hyperaligned": "HA", "onnectivity": "onn.", " and ": ", "}
 _COLUMNS = (
     "Means over searchlights, with 95% bootstrap intervals. The gain is hyperaligned less "
     "anatomical, and the share is that of searchlights that gained; p is not corrected over rows."
@@ -75,6 +76,25 @@ class _Report:
     def per_area(self, values: np.ndarray) -> np.ndarray:
         return values[np.unique(self.result.home, return_index=True)[1]]
 
+    def brains(
+        self,
+        name: str,
+        maps: dict[str, np.ndarray],
+        caption: str,
+        *,
+        label: str,
+        signed: bool = True,
+    ) -> Figure:
+        """Panels of a single slice or so have room only for short titles."""
+        narrow = self.view.aspect < 1.8
+        if narrow and any(title.endswith("anatomical") for title in maps):
+            caption += " AA is anatomical, and HA hyperaligned."
+        for word, short in _SHORT.items() if narrow else ():
+            maps = {title.replace(word, short): values for title, values in maps.items()}
+        columns = 2 if len(maps) % 2 == 0 or len(maps) > 3 else 3 if narrow else 1
+        drawing = brain_maps(self.view, maps, label=label, signed=signed, columns=columns)
+        return Figure(name, drawing, caption)
+
     def figures(self, name: str, panels: Panels, label: str, caption: str) -> list[Block]:
         """The maps; and with two alignments, their difference and one against the other."""
         maps = {
@@ -82,18 +102,18 @@ class _Report:
             for title, pair in panels.items()
             for alignment, values in zip(self.names, pair, strict=True)
         }
-        drawing = brain_maps(
-            self.view, maps, label=label, signed=False, columns=2 if len(maps) > 1 else 1
-        )
-        blocks: list[Block] = [Figure(name, drawing, f"{caption} {self.view.caption}")]
+        caption = f"{caption} {self.view.caption}"
+        blocks: list[Block] = [self.brains(name, maps, caption, label=label, signed=False)]
         if len(self.names) == 2:
             gains = {title: new - old for title, (old, new) in panels.items()}
-            change = brain_maps(
-                self.view, gains, label=f"Change in {label.lower()}", columns=2 - len(gains) % 2
-            )
             points = {t: (self.per_area(a), self.per_area(b)) for t, (a, b) in panels.items()}
             blocks += [
-                Figure(f"{name}-gain", change, f"{label}: hyperaligned less anatomical."),
+                self.brains(
+                    f"{name}-gain",
+                    gains,
+                    f"{label}: hyperaligned less anatomical.",
+                    label=f"Change in {label.lower()}",
+                ),
                 Figure(
                     f"{name}-scatter", clouds(points, labels=_NAMES), f"{label}: a dot per area."
                 ),
@@ -189,17 +209,16 @@ class _Report:
         panels = {
             f"{index.capitalize()}: {title}": self.result.map(name, index)
             for index in frame["index"]
-            for name, title in (("alignments", "agreement"), ("ceiling", "noise ceiling"))
+            for name, title in (("alignments", "agreement"), ("ceiling", "ceiling"))
         }
         caption = (
             "Anatomical against hyperaligned matrices of different test parts. The ceiling is the "
             "geometric mean of their reliabilities."
         )
-        drawing = brain_maps(self.view, panels, label="Correlation", signed=False, columns=2)
         return [
             Heading("Agreement between alignments"),
             _table(frame, f"{caption} Spatial r is the correlation of the two maps, untested."),
-            Figure("alignments", drawing, caption),
+            self.brains("alignments", panels, caption, label="Correlation", signed=False),
         ]
 
     def behavior(self) -> list[Block]:
@@ -222,6 +241,7 @@ class _Report:
                 if rows["significant"].any()
                 else ". No area reaches a family-wise p < .05, so these maps may be noise."
             )
-            drawing = brain_maps(self.view, panels, label="Rank correlation")
-            blocks.append(Figure(f"behavior-{number}", drawing, caption))
+            blocks.append(
+                self.brains(f"behavior-{number}", panels, caption, label="Rank correlation")
+            )
         return blocks
