@@ -103,12 +103,12 @@ def test_costly_methods_are_calibrated(method):
     require_calibrated(pd.DataFrame(rows))
 
 
-@pytest.mark.parametrize("method", ["cpm", "haufe"])
-def test_the_p_of_the_accuracy_is_calibrated(method):
-    tables = list(TABLES.items())
-    p = np.array([accuracy_p(method, *tables[seed % len(tables)], seed) for seed in range(48)])
-    assert (p <= 0.2).sum() <= binom.ppf(0.999, 48, 0.2)
-    assert 0.45 < p.mean() < 0.8
+def test_the_p_of_the_accuracy_is_calibrated():
+    cases = [(m, *case) for m in SELECTORS for case in TABLES.items()]
+    cases = [case for case in cases if case[0] not in FOR_CLASSES or case[1] != "continuous"] * 4
+    p = np.array([accuracy_p(*case, seed) for seed, case in enumerate(cases)])
+    assert (p <= 0.2).sum() <= binom.ppf(0.999, len(p), 0.2)
+    assert 0.5 < p.mean() < 0.75
 
 
 def test_an_even_spread_would_be_the_wrong_null():

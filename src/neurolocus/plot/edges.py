@@ -152,7 +152,7 @@ def pair_matrices(
     size = min(6, 75 / n)
     for place, (panel, title, matrix) in enumerate(zip(axes, panels, values, strict=True)):
         panel.pcolormesh(matrix, cmap=scale.cmap, norm=scale.norm)
-        panel.set(ylim=(n, 0), yticks=[], facecolor="0.88")
+        panel.set(ylim=(n, 0), yticks=[], facecolor="0.75")
         panel.set_xticks(np.arange(n) + 0.5, names, rotation=90, size=size)
         if place % columns == 0:
             panel.set_yticks(np.arange(n) + 0.5, names, size=size)

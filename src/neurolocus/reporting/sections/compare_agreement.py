@@ -73,8 +73,7 @@ def _edges(result: ComparisonResult) -> list[Block]:
         limit=float(np.ceil(best["size"].max())) or 1.0,
         label=sentence_case(f"{result.study['test']}, {contrast}"),
     )
-    caption = (
-        f"The {len(best)} edges that most methods select (at least {best['methods'].min()} of "
-        f"{len(result.summary)}), with ties settled by t."
-    )
+    fewest, total = best["methods"].min(), len(result.summary)
+    votes = f"all {total}" if fewest == total else f"{fewest} or more of the {total}"
+    caption = f"The edges that most methods select, {votes}; ties are settled by t."
     return [Figure("shared_edges", figure, caption)]

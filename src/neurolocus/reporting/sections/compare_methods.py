@@ -115,6 +115,8 @@ def _validation(result: ComparisonResult) -> str:
     model = "a linear support vector machine" if settings["classes"] else "ridge regression"
     if fitted := [NAMES[m] for m in settings["methods"] if m not in ("cpm", "haufe")]:
         text += f"; for {in_words(fitted)}, {model} was then fitted to the selected edges"
+    if "connsearch" in settings["methods"]:
+        text += " (for ConnSearch, the best component of an inner cross-validation)"
     return f"{text}."
 
 
