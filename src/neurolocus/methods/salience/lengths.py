@@ -69,10 +69,12 @@ class Measured:
                 f"{low if low == high else f'{low} to {high}'} volumes, so that their noise "
                 "cannot give away their length."
             )
-            lost = f"{np.sum(self.volumes - counts):.0f} in {cut.sum()} scans"
-            log = series.log.plus(
-                notes=[note], dropped=[Dropped("volume", lost, "cut to one length")]
-            )
+            lost = [
+                Dropped("volume", f"{count:.0f} in {name}", "cut to one length")
+                for count, name in zip(self.volumes - counts, series.names, strict=True)
+                if count
+            ]
+            log = series.log.plus(notes=[note], dropped=lost)
             series = replace(series, loaders=tuple(partial(_start, *p) for p in pairs), log=log)
         return connectomes_of(series, compute)
 

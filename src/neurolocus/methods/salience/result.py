@@ -140,7 +140,7 @@ class SalienceResult(Result):
         score = f"{whole['accuracy']:.1%} balanced accuracy in {held_out}"
         p = self.study["output_p"][GENERAL]
         if p is None or p >= ALPHA:
-            return f"Neural networks cannot be shown to tell {what} ({score})."
+            return f"Neural networks on all edges cannot be shown to tell {what} ({score})."
         return (
             f"Neural networks tell {what} with {score}, and with {last['accuracy']:.1%} from "
             f"the most salient {percent(last['fraction'])} of the edges ({last['edges']:.0f}), "
