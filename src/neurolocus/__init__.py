@@ -19,6 +19,8 @@ _HOMES = {
     "ConvergenceError": "errors",
 } | {python_name(name): command.module for name, command in COMMANDS.items()}
 
+_COMPUTING = set(map(python_name, COMMANDS)) - {"inspect", "report"}
+
 __all__ = list(_HOMES)
 
 
@@ -27,7 +29,11 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("importlib.metadata").version(__name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'neurolocus' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"neurolocus.{_HOMES[name]}"), name)
+    found = getattr(importlib.import_module(f"neurolocus.{_HOMES[name]}"), name)
+    if name in _COMPUTING:
+        found = importlib.import_module("neurolocus.compute.blas").on_one_blas_thread(found)
+        found.__module__, globals()[name] = __name__, found  # So that pickle finds it.
+    return found
 
 
 def __dir__() -> list[str]:

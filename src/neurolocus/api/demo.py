@@ -27,6 +27,13 @@ def _in_clusters(study: Simulation, result: Any) -> str:
     return f"At k = 3, {same} of {len(study.planted)} subjects are in their planted subgroup."
 
 
+def _in_edges(study: Simulation, result: Any) -> str:
+    edges = result.edges.merge(study.planted, how="left")
+    counts = study.planted["effect"].value_counts()
+    right = sum((edges.nlargest(n, name)["effect"] == name).sum() for name, n in counts.items())
+    return f"{right} of the {counts.sum()} planted edges are at the top of the right map."
+
+
 def _as_simulated(study: Simulation, result: Any) -> str:
     return study.finding
 
@@ -42,7 +49,7 @@ class _Demo(NamedTuple):
 _SEARCH = {"target": "task", "size": 8}
 _EDGES = {**_SEARCH, "repeats": 1, "edges": 28, "permutations": 199}
 _SMALL = {"regions": 48, "effect": 0.7}
-_FILM = {"kind": "responses", "subjects": 8, "side": 10}
+_FILM = {"kind": "responses"}
 _STATES = {"kind": "decoupling"}
 _DEMOS = {
     "connsearch": _Demo({"subjects": 24, "regions": 96}, {**_SEARCH, "repeats": 2}, _in_components),
@@ -51,11 +58,12 @@ _DEMOS = {
     "replicate": _Demo({**_SMALL, "subjects": 40}, _EDGES),
     "icc": _Demo(_SMALL, {"size": 8}),
     "subgroups": _Demo({"kind": "maps"}, {"behavior": ["score", "noise"]}, _in_clusters),
-    "align": _Demo(_FILM, {}),
-    "idm": _Demo(_FILM, {"behavior": ["score"]}),
+    "align": _Demo(_FILM, {"radius": 12}),
+    "idm": _Demo(_FILM, {"align_radius": 12, "behavior": "score"}),
     "salience": _Demo(
         {"kind": "tasks"},
-        {"target": "task", "reference": "rest", "seeds": 2, "folds": 2, "learning_rate": 1e-3},
+        {"target": "task", "reference": "rest", "seeds": 3, "epochs": 20},
+        _in_edges,
     ),
     "sdi": _Demo(_STATES, {}),
     "decode": _Demo(_STATES, {}),

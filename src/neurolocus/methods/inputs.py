@@ -32,6 +32,11 @@ def begin(data: Source, options: Options) -> tuple[Scans, Compute]:
     return read(data, **reading), compute
 
 
+def passed_on(compute: Compute) -> dict[str, Any]:
+    """The options with which one analysis calls another."""
+    return {name: value for name, value in vars(compute).items() if name in Options.__annotations__}
+
+
 def generators(seed: int, count: int) -> list[np.random.Generator]:
     """Independent streams, so that drawing more from one leaves the others as they were."""
     require_at_least("seed", seed, 0)

@@ -3,13 +3,16 @@
 import functools
 from collections import defaultdict
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.colors import Normalize, to_hex
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.path import Path
+from matplotlib.transforms import IdentityTransform
 
 from neurolocus.plot.style import INK, SEQUENTIAL, TWO_COLUMNS, Drawing, styled
 
@@ -30,11 +33,15 @@ def _outline(view: str) -> tuple[list[Stroke], tuple[float, float, float, float]
     """A view's strokes in mm, merged by style because a patch for each is slow, and its bounds."""
     from nilearn.plotting.glass_brain import plot_brain_schematics
 
-    axes = Figure().add_subplot()
+    # Real axes would work out the extent of each of the hundreds of curves.
+    patches: list[Patch] = []
+    axes = SimpleNamespace(
+        get_facecolor=lambda: "white", transData=IdentityTransform(), add_patch=patches.append
+    )
     bounds = plot_brain_schematics(axes, view)
     paths = defaultdict(list)
-    for patch in axes.patches:
-        path = (patch.get_transform() - axes.transData).transform_path(patch.get_path())
+    for patch in patches:
+        path = patch.get_transform().transform_path(patch.get_path())
         paths[to_hex(patch.get_edgecolor()), patch.get_linewidth()].append(path)
     return [Stroke(Path.make_compound_path(*p), *style) for style, p in paths.items()], bounds
 

@@ -19,3 +19,8 @@ SCIKIT_LEARN = (
     "Pedregosa F, et al. (2011). Scikit-learn: machine learning in Python. Journal of Machine "
     "Learning Research 12, 2825-2830."
 )
+GRIFFA = (
+    "Griffa A, Amico E, Liégeois R, Van De Ville D, Preti MG (2022). Brain structure-function "
+    "coupling provides signatures for task decoding and individual fingerprinting. NeuroImage "
+    "250, 118970. We follow its preprint, doi:10.1101/2021.04.19.440314."
+)

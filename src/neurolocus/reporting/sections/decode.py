@@ -9,8 +9,8 @@ from neurolocus.plot.classification import accuracy_intervals, class_clouds, sha
 from neurolocus.plot.maps import view_of
 from neurolocus.reporting import patterns
 from neurolocus.reporting.blocks import Block, Figure, Heading, Page, Table, Text
+from neurolocus.reporting.citations import GRIFFA
 from neurolocus.reporting.patterns import TITLES
-from neurolocus.reporting.sections.sdi_methods import GRIFFA
 
 _MOST_MAPS, _MOST_ROWS = 12, 10
 

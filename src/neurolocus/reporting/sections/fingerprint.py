@@ -5,8 +5,8 @@ from neurolocus.methods.fingerprinting.result import FingerprintResult
 from neurolocus.plot.classification import accuracy_intervals, share_tables
 from neurolocus.reporting import patterns
 from neurolocus.reporting.blocks import Block, Figure, Heading, Page, Table, Text
+from neurolocus.reporting.citations import GRIFFA
 from neurolocus.reporting.patterns import TITLES
-from neurolocus.reporting.sections.sdi_methods import GRIFFA
 
 FINN = (
     "Finn ES, et al. (2015). Functional connectome fingerprinting: identifying individuals using "

@@ -12,7 +12,7 @@ from neurolocus.plot.maps import View, view_of
 from neurolocus.plot.saliences import salience_bars, scatters
 from neurolocus.reporting import patterns
 from neurolocus.reporting.blocks import Block, Figure, Heading, Page, Table, Text
-from neurolocus.reporting.sections.sdi_methods import GRIFFA
+from neurolocus.reporting.citations import GRIFFA
 from neurolocus.stats.pvalues import ALPHA
 
 KRISHNAN = (

@@ -2,11 +2,8 @@
 
 from neurolocus.errors import counted
 from neurolocus.methods.decoupling import DecouplingResult
+from neurolocus.reporting.citations import GRIFFA
 
-GRIFFA = (
-    "Griffa A, Amico E, Liégeois R, Van De Ville D, Preti MG. Structure-function interplay as "
-    "signature for brain decoding and fingerprinting. Preprint."
-)
 REFERENCES = (
     GRIFFA,
     "Preti MG, Van De Ville D (2019). Decoupling of brain function from structure reveals regional "
