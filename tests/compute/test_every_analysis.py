@@ -22,7 +22,7 @@ TESTED = {**SEARCH, "folds": 2, "repeats": 1, "permutations": 39}
 EDGES = {**TESTED, "edges": 6, "methods": ["connsearch", "rfe"]}
 NETWORK = {"seeds": 2, "folds": 2, "epochs": 2, "hidden": (8, 4), "fractions": (0.5,)}
 STUDIES = {
-    "pairs": {"subjects": 16, "regions": 12, "volumes": 40, "effect": 0.7},
+    "pairs": {"subjects": 16, "regions": 16, "volumes": 40, "effect": 0.7},
     "maps": {"kind": "maps", "subjects": 24, "regions": 30},
     "film": {"kind": "responses", "subjects": 4, "side": 5, "volumes": 60},
     "tasks": {"kind": "tasks", "subjects": 10, "regions": 16, "volumes": 40, "runs": 1},
@@ -53,6 +53,7 @@ CALLS = {
         {"_leading", "_resampled", "_projected"},
     ),
 }
+FROM_CONNECTOMES = [n for n in CALLS if CALLS[n][0] in ("pairs", "states") and n != "connectomes"]
 every_analysis = pytest.mark.parametrize("name", CALLS)
 
 
@@ -135,9 +136,7 @@ def test_too_little_memory_is_refused_with_the_number(name):
         run(name, memory="100MB")
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in list(CALLS)[1:] if CALLS[name][0] in ("pairs", "states")]
-)
+@pytest.mark.parametrize("name", FROM_CONNECTOMES)
 def test_memory_is_checked_also_when_the_input_needs_no_preparation(name):
     kind, options, _ = CALLS[name]
     options = options | ({"structural": study(kind)} if name == "sdi" else {})

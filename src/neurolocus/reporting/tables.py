@@ -1,5 +1,6 @@
 """The cells of a report's table."""
 
+import math
 import numbers
 from typing import Any, NamedTuple
 
@@ -22,9 +23,9 @@ def format_p(p: float) -> str:
     return f"{p:.4f}" if 0.0495 <= p < 0.0505 else f"{p:.3f}"
 
 
-def _cell(value: Any, specification: str | None) -> Cell:
+def _cell(value: Any, specification: str | None, numeric: bool) -> Cell:
     if pd.isna(value):
-        return Cell("–")
+        return Cell("–", math.nan if numeric else None)
     if isinstance(value, bool):
         return Cell("yes" if value else "no")
     if not isinstance(value, numbers.Real):
@@ -37,8 +38,10 @@ def _cell(value: Any, specification: str | None) -> Cell:
 
 
 def cells(table: Table) -> list[list[Cell]]:
-    specifications = [table.formats.get(column) for column in table.frame.columns]
+    columns = [
+        (table.formats.get(n), dtype.kind in "iuf") for n, dtype in table.frame.dtypes.items()
+    ]
     return [
-        [_cell(*pair) for pair in zip(row, specifications, strict=True)]
+        [_cell(value, *column) for value, column in zip(row, columns, strict=True)]
         for row in table.frame.head(MOST_ROWS).astype(object).itertuples(index=False)
     ]
