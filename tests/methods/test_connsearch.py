@@ -53,9 +53,7 @@ def test_a_planted_slope_is_found_beside_a_confound():
     values = noise(table, 8, rng) + 0.2 * table[["age"]].to_numpy()
     values[:, :6] += 0.1 * table[["y"]].to_numpy()
     lists = [[1, 2, 3, 4], [5, 6, 7, 8]]
-    result = search(
-        connectomes(table, values), components=lists, confounds=["age"], permutations=99
-    )
+    result = search(connectomes(table, values), components=lists, confounds="age", permutations=99)
     assert result.significant["core"].tolist() == [1]
 
 

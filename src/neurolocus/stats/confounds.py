@@ -15,9 +15,8 @@ from neurolocus.stats.design import Design
 S = TypeVar("S", bound=Scans)
 
 
-def select_confounds(scans: S, names: Sequence[str] | None) -> tuple[S, list[str]]:
+def select_confounds(scans: S, names: Sequence[str]) -> tuple[S, list[str]]:
     """Keep the scans that have every confound. Also returns the table's spelling of the names."""
-    names = [names] if isinstance(names, str) else names or []
     columns = list(dict.fromkeys(find_column(scans.table, name) for name in names))
     for column in columns:
         scans = scans.drop(scans.table[column].isna().to_numpy(), f"no value of '{column}'")

@@ -110,7 +110,9 @@ def connsearch(
         return design, nuisance, labellings, recipe.scorer(design, labellings, nuisance, for_folds)
 
     # A rehearsal, so that a design that cannot work is refused before any scan is read.
-    select_confounds(scans, [name for name in confounds or () if name != "volumes"])
+    # The number of volumes may be known only once they are.
+    confounds = [confounds] if isinstance(confounds, str) else confounds or []
+    select_confounds(scans, [name for name in confounds if name != "volumes"])
     plan(scans, min(permutations, 1), ())
     compute = _fitted(compute, scans, recipe, len(names), permutations)
 
