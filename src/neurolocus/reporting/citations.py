@@ -19,6 +19,11 @@ SCIKIT_LEARN = (
     "Pedregosa F, et al. (2011). Scikit-learn: machine learning in Python. Journal of Machine "
     "Learning Research 12, 2825-2830."
 )
+HAUFE = (
+    "Haufe S, Meinecke F, Görgen K, Dähne S, Haynes JD, Blankertz B, Bießmann F (2014). On the "
+    "interpretation of weight vectors of linear models in multivariate neuroimaging. NeuroImage "
+    "87, 96-110."
+)
 GRIFFA = (
     "Griffa A, Amico E, Liégeois R, Van De Ville D, Preti MG (2022). Brain structure-function "
     "coupling provides signatures for task decoding and individual fingerprinting. NeuroImage "

@@ -21,11 +21,7 @@ _REFERENCES = {
         "Using connectome-based predictive modeling to predict individual behavior from brain "
         "connectivity. Nature Protocols 12(3), 506-518."
     ],
-    "haufe": [
-        "Haufe S, Meinecke F, Görgen K, Dähne S, Haynes JD, Blankertz B, Bießmann F (2014). On the "
-        "interpretation of weight vectors of linear models in multivariate neuroimaging. "
-        "NeuroImage 87, 96-110."
-    ],
+    "haufe": [citations.HAUFE],
     "nbs": [
         "Zalesky A, Fornito A, Bullmore ET (2010). Network-based statistic: identifying "
         "differences in brain networks. NeuroImage 53(4), 1197-1207."

@@ -2,6 +2,7 @@
 
 from neurolocus.errors import counted
 from neurolocus.methods.salience.result import SalienceResult, percent
+from neurolocus.reporting.citations import HAUFE
 
 REFERENCES = (
     "Gupta S, Lim M, Rajapakse JC (2022). Decoding task specific and task general functional "
@@ -12,9 +13,7 @@ REFERENCES = (
     "Meszlényi RJ, Buza K, Vidnyánszky Z (2017). Resting state fMRI functional connectivity-based "
     "classification using a convolutional neural network architecture. Frontiers in "
     "Neuroinformatics 11, 61.",
-    "Haufe S, Meinecke F, Görgen K, Dähne S, Haynes JD, Blankertz B, Bießmann F (2014). On the "
-    "interpretation of weight vectors of linear models in multivariate neuroimaging. NeuroImage "
-    "87, 96-110.",
+    HAUFE,
 )
 _RULES = {"reveal-cancel": "RevealCancel", "rescale": "Rescale"}
 
