@@ -10,6 +10,7 @@ from studies import connectomes, noise, scans_table
 from study_files import make_confounds, write_series, write_tsv
 
 import neurolocus
+from neurolocus.cli import main
 from neurolocus.compute import Compute
 from neurolocus.data import Regions
 from neurolocus.data.edges import to_matrix
@@ -396,3 +397,26 @@ def test_real_tasks_are_told_from_rest(real_data):
     assert found.contrasts == ["general", "gradCPT", "sitcom"] and found.study["dof"] == 443
     assert found.accuracy.query("model == 'ffn' and fraction == 1")["accuracy"].min() > 0.85
     assert (found.modules["p_fwe"] < 0.05).any()
+
+
+def test_both_remedies_for_connectomes_of_unequal_length_keep_every_whole_scan(tmp_path):
+    series = simulate_tasks(subjects=8, tasks=1, regions=12, volumes=[120, 80]).scans
+    arrays = [series[scan] for scan in range(len(series))]
+    tasks = np.flatnonzero(series.table["task"] != "rest")
+    arrays[tasks[0]], arrays[tasks[1]] = arrays[tasks[0]][:20], arrays[tasks[1]][:70]
+    options = {"table": series.table, "jobs": 1, "quiet": True}
+    made = neurolocus.connectomes(arrays, save_series="regions", **options)
+    with pytest.raises(InputError, match=r"OUT/series .* --segment 70'"):
+        salience(made)
+    neurolocus.save(made, tmp_path / "out")
+    for data in (tmp_path / "out/series", neurolocus.connectomes(arrays, segment=70, **options)):
+        assert salience(data).study["scans"] == len(arrays) - 1
+
+
+def test_a_diverged_run_does_not_ask_to_be_run_again(simulation, tmp_path, capsys):
+    neurolocus.save(neurolocus.connectomes(simulation, quiet=True), tmp_path / "in")
+    words = "--target task --reference rest --seeds 1 --learning-rate 1e30 --jobs 1 --quiet"
+    assert main(["salience", str(tmp_path / "in"), *words.split(), "--out", str(tmp_path / "out")])
+    message = capsys.readouterr().err
+    assert "diverged" in message and "again" not in message
+    assert [path.name for path in tmp_path.iterdir()] == ["in"]

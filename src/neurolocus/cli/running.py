@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import neurolocus
 from neurolocus.cli.options import Computing, Output
 from neurolocus.cli.reading import Reading
-from neurolocus.errors import InputError, counted
+from neurolocus.errors import NeurolocusError, counted
 
 if TYPE_CHECKING:
     from neurolocus.data import Result
@@ -56,7 +56,7 @@ def _resumable(checkpoints: Path) -> Iterator[Path]:
     earlier = checkpoints.exists()
     try:
         yield checkpoints
-    except InputError:
+    except NeurolocusError:  # The same command would fail in the same way.
         if not earlier:
             shutil.rmtree(checkpoints, ignore_errors=True)
         raise

@@ -24,18 +24,22 @@ def connectomes_of(scans: Scans, compute: Compute) -> Connectomes:
     """
     if isinstance(scans, TimeSeries) and isinstance(scans.space, Regions):
         table = scans.table
-        denoised = is_denoised(table)
-        # A denoised series may still hold the volumes that its pipeline marked as outliers.
-        if is_raw(table).any() or ("confounds" in table and denoised.any()):
+        if needs_denoising(scans):
             scans = _with_default_denoising(scans, compute)
         elif "path" in table:
             images = np.array([bool(_IMAGE.search(str(path))) for path in table["path"]])
-            if count := np.sum(images & ~denoised):
+            if count := np.sum(images & ~is_denoised(table)):
                 scans = scans.noting(
                     f"{count} scans were not denoised: no confounds were found beside them. "
                     "If they need it, run 'neurolocus connectomes' first."
                 )
     return as_connectomes(scans, compute)
+
+
+def needs_denoising(series: TimeSeries) -> bool:
+    """A denoised series may still hold the volumes that its pipeline marked as outliers."""
+    table = series.table
+    return bool(is_raw(table).any() or ("confounds" in table and is_denoised(table).any()))
 
 
 def _with_default_denoising(series: TimeSeries, compute: Compute) -> Connectomes:

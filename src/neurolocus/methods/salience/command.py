@@ -13,9 +13,10 @@ from neurolocus.data import Provenance, TimeSeries
 from neurolocus.errors import InputError, require_at_least, require_choice
 from neurolocus.io.reading import Source
 from neurolocus.methods.inputs import Options, begin, generators
+from neurolocus.methods.preparation import needs_denoising
 from neurolocus.methods.salience.areas import Anatomy, read_anatomy
 from neurolocus.methods.salience.explaining import Rule
-from neurolocus.methods.salience.lengths import equally_long, needs_denoising, require_like_lengths
+from neurolocus.methods.salience.lengths import equally_long, require_like_lengths
 from neurolocus.methods.salience.result import SalienceResult
 from neurolocus.models.network.runtime import one_torch_thread
 from neurolocus.stats.balance import balance_warnings, check_balance

@@ -11,8 +11,7 @@ from neurolocus.compute import Compute
 from neurolocus.data import Connectomes, Dropped, Scans, TimeSeries
 from neurolocus.data.columns import as_numbers
 from neurolocus.errors import InputError
-from neurolocus.io.sidecars.columns import is_denoised, is_raw
-from neurolocus.methods.preparation import connectomes_of
+from neurolocus.methods.preparation import connectomes_of, needs_denoising
 from neurolocus.stats.balance import MEASURES, check_balance
 from neurolocus.stats.design import Design
 from neurolocus.stats.pvalues import ALPHA
@@ -79,11 +78,6 @@ class Measured:
         return connectomes_of(series, compute)
 
 
-def needs_denoising(series: TimeSeries) -> bool:
-    table = series.table
-    return bool(is_raw(table).any() or ("confounds" in table and is_denoised(table).any()))
-
-
 def _measured_volumes(series: np.ndarray) -> np.ndarray:
     return np.flatnonzero(~np.isnan(series).all(axis=1))
 
@@ -98,6 +92,11 @@ def _start(load: Callable[[], np.ndarray], count: int) -> np.ndarray:
     return series[: _measured_volumes(series)[count - 1] + 1] if count else series
 
 
+def _aborted(volumes: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """One aborted run must not cost all the others most of their volumes."""
+    return volumes < pd.Series(volumes).groupby(classes).transform("median").to_numpy() / 2
+
+
 def equally_long(
     scans: Scans, target: str, length: int | None, compute: Compute
 ) -> tuple[Connectomes, float | None]:
@@ -110,10 +109,7 @@ def equally_long(
         return connectomes_of(scans, compute), None
     measured = Measured.of(scans, compute)
     if length is None:
-        # One aborted run must not cost all the others most of their volumes.
-        classes = measured.series.table[target].to_numpy()
-        usual = pd.Series(measured.volumes).groupby(classes).transform("median").to_numpy()
-        short = measured.volumes < usual / 2
+        short = _aborted(measured.volumes, measured.series.table[target].to_numpy())
         measured = measured.without(short, "under half the usual length of its class")
         dof = float(measured.dof.min())
     else:
@@ -139,11 +135,14 @@ def require_like_lengths(table: pd.DataFrame, design: Design) -> list[str]:
     for row in rows.itertuples():
         low, high = sorted([row.mean_first, row.mean_second])
         if high > _TOLERATED_RATIO * low:
+            volumes = as_numbers(table, "volumes")
+            shortest = np.nanmin(volumes[~_aborted(volumes, design.labels)])
             raise InputError(
                 f"Scan length differs {row.comparison} ({row.mean_first:.0f} and "
                 f"{row.mean_second:.0f} volumes), so a network could tell them apart by their "
-                "noise alone, and connectomes cannot be cut. Give the time series instead, or make "
-                f"equally long connectomes with 'neurolocus connectomes --segment {low:.0f}'. "
-                "--length 0 accepts the risk."
+                "noise alone, and connectomes cannot be cut. Give the time series instead: the "
+                "original ones, or OUT/series after 'neurolocus connectomes --save-series "
+                "regions'. Or cut scans that have no events with 'neurolocus connectomes "
+                f"--segment {shortest:.0f}'. --length 0 accepts the risk."
             )
     return []
