@@ -9,7 +9,7 @@ from typing import TypeAlias, Unpack
 import numpy as np
 import pandas as pd
 
-from neurolocus.data import Regions, Result, Scans
+from neurolocus.data import Maps, Regions, Result, Scans, TimeSeries
 from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError
 from neurolocus.io import atlases
@@ -30,6 +30,8 @@ from neurolocus.io.tables.keys import has_keys, name_of, read_keyed, require_sub
 __all__ = ["ReadOptions", "Source", "read"]
 
 Source: TypeAlias = str | Path | np.ndarray | Sequence[np.ndarray] | pd.DataFrame | Scans | Result
+
+_FOR_IMAGES = ("sphere_radius", "mask", "surfaces")
 
 
 def read(source: Source, **options: Unpack[ReadOptions]) -> Scans:
@@ -74,7 +76,7 @@ def read(source: Source, **options: Unpack[ReadOptions]) -> Scans:
     request = Request.of(options, listed=_is_table(source, options.get("id_column")))
     scans = request.logged(_read(source, request))
     if not request.read_images:
-        _refuse(asked, ("sphere_radius", "mask", "surfaces"), "is for image files")
+        _refuse(asked, _FOR_IMAGES, "is for image files")
     if isinstance(scans.space, Regions):
         regions = atlases.with_known_labels(scans.space)
         if labels := options.get("labels"):
@@ -123,7 +125,14 @@ def _read(source: Source, request: Request) -> Scans:
 def _narrowed(scans: Scans, request: Request) -> Scans:
     table, rows = request.completed(scans.table)
     scans = replace(scans, table=table).take(rows)
-    return scans if request.regions is None else with_regions(scans, request.regions)
+    if isinstance(scans.space, Regions) or not isinstance(scans, TimeSeries | Maps):
+        return scans if request.regions is None else with_regions(scans, request.regions)
+    if request.regions is None and not set(_FOR_IMAGES) & set(given(request.options)):
+        return scans
+    from neurolocus.io.images.narrowing import narrow_dense
+
+    request.read_images = True
+    return narrow_dense(scans, scans.space, request.regions, request.options)
 
 
 def _from_folder(folder: Path, request: Request) -> Scans:

@@ -78,6 +78,13 @@ class _Copy:
             self.series[rows, columns] = image.scaled(values)
 
 
+def series_means(series: np.ndarray, members: Members) -> np.ndarray:
+    """The regional means of a (frame, location) array."""
+    sums = _LocationSums(members, len(series))
+    sums.add(0, series.T)
+    return _means([sums.totals()]).astype(np.float32)
+
+
 def _means(totals: list[Totals]) -> np.ndarray:
     sums, counts = np.sum([t[0] for t in totals], axis=0), np.sum([t[1] for t in totals], axis=0)
     return sums / np.where(counts > 0, counts, np.nan)

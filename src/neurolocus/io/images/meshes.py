@@ -76,7 +76,9 @@ def mesh_files(mesh: str | Path | Sequence[str | Path]) -> list[Path]:
 
 
 def placed(surface: Surface, files: Sequence[Path]) -> Surface:
-    """The surface with coordinates, from these meshes or else from fsaverage."""
+    """The surface with coordinates, from these meshes, or else its own or fsaverage's."""
+    if not files and surface.coordinates is not None:
+        return surface
     given = {hemisphere_of(path): path for path in files}
     xyz = np.empty((len(surface), 3))
     for hemi, size in surface.sizes.items():

@@ -63,11 +63,10 @@ def read_images(
     others = [image.path for scan in scans for image in scan[1:]]
     log = Log(notes=_orientation_notes(scans), files=(*others, *mask_files, *meshes))
     layout: _Parcels | _Locations
+    require_centres(radius, regions)
     if regions is not None:
         _require_shared_space(table)
-        layout, log = _parcellate(regions, radius, grid, kept, meshes, log)
-    elif radius is not None:
-        raise InputError("--sphere-radius needs --regions, to give the centres of the spheres.")
+        layout, log = parcellate(regions, radius, grid, kept, meshes, log)
     else:
         # Unmasked, a volume loses its empty voxels; a surface's cortex is all but its medial wall.
         trim = mask is None if isinstance(grid, Volume) else mask == masks.CORTEX
@@ -173,7 +172,12 @@ def _require_shared_space(table: pd.DataFrame) -> None:
         )
 
 
-def _parcellate(
+def require_centres(radius: float | None, regions: Regions | None) -> None:
+    if radius is not None and regions is None:
+        raise InputError("--sphere-radius needs --regions, to give the centres of the spheres.")
+
+
+def parcellate(
     regions: Regions,
     radius: float | None,
     grid: DenseSpace,

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from neurolocus.data import Connectomes, Maps, Regions, Scans, TimeSeries
-from neurolocus.errors import InputError
 from neurolocus.io.regional.matching import Columns, best_keys, match_regions, take
 
 _SAME_CENTRE_MM = 4
@@ -38,11 +37,6 @@ def matchable(own: Regions, given: Regions) -> Regions | None:
 
 def with_regions(scans: Scans, given: Regions) -> Scans:
     """The scans over the given regions, matched by name where they have names."""
-    if not isinstance(scans.space, Regions):
-        raise InputError(
-            f"These scans have been read as {scans.space!r}. To average them within regions, "
-            "give --regions together with their files."
-        )
     own = scans.regions
     names = tuple(own.names) if "name" in own.table else None
     if "value" in own.table and own.names[0] == f"label {own.table['value'][0]}":

@@ -27,8 +27,8 @@ def unparcellated(data: Source, scans: TimeSeries, options: Options) -> TimeSeri
             "--save-series vertices needs images, but the input holds regional series. "
             "Use --save-series regions."
         )
-    if dense is scans:
-        return scans
+    if dense is scans or "path" not in scans.table:
+        return dense
     rows = pd.Index(dense.table["path"]).get_indexer(scans.table["path"])
     if (rows < 0).any():
         raise InputError(
