@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from neurolocus.data import Regions, Scans
+from neurolocus.data import Regions, Scans, TimeSeries
 from neurolocus.data.columns import canonical
 from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError, listing
@@ -21,6 +21,7 @@ from neurolocus.io.regional.assembly import assemble
 from neurolocus.io.regional.rematching import matchable, with_regions
 from neurolocus.io.request import Request
 from neurolocus.io.sidecars import with_sidecars
+from neurolocus.io.sidecars.censoring import with_censored_blank
 from neurolocus.io.tables.filtering import rows_where
 from neurolocus.io.tables.keys import read_keyed, require_subjects
 
@@ -85,7 +86,13 @@ def read_files(table: pd.DataFrame, request: Request) -> Scans:
         table = _where_known(with_sidecars(_where_known(table, request)), request)
     paths = [Path(path) for path in table["path"]]
     if _are_images(paths):
-        return _read_images(table, request)
+        scans = _read_images(table, request)
+    else:
+        scans = _read_arrays(table, paths, request)
+    return with_censored_blank(scans) if isinstance(scans, TimeSeries) else scans
+
+
+def _read_arrays(table: pd.DataFrame, paths: list[Path], request: Request) -> Scans:
     variables = table.get("variable", pd.Series(None, table.index, "str"))
     files = [
         open_scan(path, own if isinstance(own, str) else request.options.get("variable"))

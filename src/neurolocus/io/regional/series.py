@@ -15,8 +15,6 @@ from neurolocus.io.limits import MOST_VOLUMES, require_within
 from neurolocus.io.options import Orientation
 from neurolocus.io.regional.matching import GLOBAL_SIGNAL, Columns, match_regions, take
 from neurolocus.io.regional.orientation import region_axes
-from neurolocus.io.sidecars.finding import Finder
-from neurolocus.io.tables import read_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +22,9 @@ class _Loader:
     stored: Stored
     axis: int
     columns: np.ndarray | None
-    censored: np.ndarray | None
 
     def _values(self) -> np.ndarray:
-        values = self.stored.load() if self.axis else self.stored.load().T
-        if self.censored is not None:
-            values = np.where(self.censored[:, None], np.nan, values)
-        return values
+        return self.stored.load() if self.axis else self.stored.load().T
 
     def __call__(self) -> np.ndarray:
         return np.ascontiguousarray(take(self._values(), self.columns))
@@ -58,10 +52,9 @@ def as_series(
     columns = [Columns(file.label, file.shape[axis], _names(file, axis)) for file, axis in placed]
     match = match_regions(columns, regions)
     signals = {names: _global_column(names) for names in {each.names for each in columns}}
-    censored = _censored(table, volumes)
     loaders = []
-    for (file, axis), own, order, gaps in zip(placed, columns, match.takes, censored, strict=True):
-        signal, parts = signals[own.names], (file, axis, order, gaps)
+    for (file, axis), own, order in zip(placed, columns, match.takes, strict=True):
+        signal, parts = signals[own.names], (file, axis, order)
         loaders.append(_Loader(*parts) if signal is None else _LoaderWithGlobal(*parts, signal))
     log = match.log
     turned = [Path(file.label).name for file, axis in placed if axis == 0 and file.axis is None]
@@ -81,15 +74,3 @@ def _names(file: Stored, axis: int) -> tuple[str, ...] | None:
 def _global_column(names: tuple[str, ...] | None) -> int | None:
     found = (at for at, name in enumerate(names or ()) if GLOBAL_SIGNAL.fullmatch(canonical(name)))
     return next(found, None)
-
-
-def _censored(table: pd.DataFrame, volumes: list[int]) -> list[np.ndarray | None]:
-    """XCP-D's outliers, where the series still holds them: they are interpolated, not measured."""
-    masks: list[np.ndarray | None] = [None] * len(table)
-    finder = Finder()
-    for scan, path in enumerate(table.get("path", ())):
-        if outliers := finder.per_volume(Path(path), "outliers"):
-            flags = read_table(outliers).get("framewise_displacement")
-            if flags is not None and len(flags) == volumes[scan] and flags.isin((0, 1)).all():
-                masks[scan] = flags.to_numpy(bool)
-    return masks

@@ -8,6 +8,7 @@ import pandas as pd
 
 from neurolocus.data.confounds import CENSORED, FD, GLOBAL, MOTION, Confounds
 from neurolocus.errors import InputError
+from neurolocus.io.sidecars.censoring import censored_volumes
 from neurolocus.io.sidecars.finding import Finder, sidecar_kind
 from neurolocus.io.sidecars.metadata import read_json
 from neurolocus.io.tables import read_table
@@ -124,10 +125,11 @@ def _unnamed(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 
 def _with_censoring(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    outliers = Finder().per_volume(path, "outliers")
-    if outliers is None:
+    censored = censored_volumes(path, Finder())
+    if censored is None:
         return table
-    return table.assign(**{CENSORED: _beside(read_table(outliers), outliers, table, path)})
+    flags = pd.DataFrame(censored.astype(float))
+    return table.assign(**{CENSORED: _beside(flags, "The run's _outliers.tsv", table, path)})
 
 
 def _with_hcp_tissue(table: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -139,7 +141,7 @@ def _with_hcp_tissue(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     return table
 
 
-def _beside(extra: pd.DataFrame, file: Path, table: pd.DataFrame, path: Path) -> np.ndarray:
+def _beside(extra: pd.DataFrame, file: object, table: pd.DataFrame, path: Path) -> np.ndarray:
     if len(extra) != len(table):
         raise InputError(f"{file} has {len(extra)} rows, but {path.name} has {len(table)}.")
     return extra.iloc[:, 0].to_numpy()
