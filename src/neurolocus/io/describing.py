@@ -35,7 +35,7 @@ def describe_file(path: Path, variable: str | None = None) -> str:
 
 def is_listing(path: Path) -> bool:
     """Whether a text file lists regions, people or the like, and holds no series or matrix."""
-    if format_of(path) not in ("tsv", "csv", "txt"):
+    if format_of(path) not in ("tsv", "csv", "txt", "xlsx"):
         return False
     try:
         table = read_table(path)

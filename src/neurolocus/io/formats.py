@@ -3,7 +3,7 @@
 from pathlib import Path
 
 CONTAINERS = ("npy", "npz", "mat", "h5", "hdf5", "hdf")
-TEXT = ("tsv", "csv", "1d", "netts", "netcc", "txt", "dat", "tab")
+TEXT = ("tsv", "csv", "1d", "netts", "netcc", "txt", "dat", "tab", "xlsx")
 PARCELLATED = ("ptseries.nii", "pconn.nii", "pscalar.nii")
 PICKLES = ("pkl", "pickle", "joblib", "pt")
 REGIONAL = (*CONTAINERS, *TEXT, *PARCELLATED, *PICKLES)

@@ -36,6 +36,6 @@ def open_array(path: Path, variable: str | None = None) -> Stored:
         if form in TEXT:
             return open_netts(path) if form == "netts" else open_text(path)
     raise InputError(
-        f"{path} is in no format that neurolocus reads. Save it as .npy, .mat, HDF5, or text "
-        "(.tsv, .csv, .txt)."
+        f"{path} is in no format that neurolocus reads. Save it as .npy, .mat, HDF5, .xlsx, or "
+        "text (.tsv, .csv, .txt)."
     )

@@ -103,6 +103,8 @@ def find_layout(lines: list[str], path: Path, *, labelled: bool = True) -> Layou
     if header is not None and len(header) == count - 1 and used == count:
         header = ["", *header]
     index = _index_columns(header, sample) if labelled else 0
+    if labelled and not index:
+        index = int(_starts_with_clock(sample, cells_of(lines[filled[-1]], delimiter), len(filled)))
     named = index > 0 and any(row[index - 1].strip() for row in sample)
     # Rows of bare delimiters are padding, or missing values as pandas writes them.
     if header is None and len(rows) == count and not named:
@@ -171,6 +173,18 @@ def _index_columns(header: list[str] | None, sample: list[list[str]]) -> int:
             break
         index += 1
     return index
+
+
+def _starts_with_clock(sample: list[list[str]], last: list[str], count: int) -> bool:
+    """Whether the first column, and not the last, rises in equal steps from top to bottom."""
+
+    def rises(column: int) -> bool:
+        first, *later = (_number(row[column]) for row in sample)
+        step = (_number(last[column]) - first) / (count - 1)
+        misses = (abs(value - first - step * at) for at, value in enumerate(later, 1))
+        return step > 0 and all(miss <= 1e-6 * step for miss in misses)
+
+    return count > _SAMPLE and len(last) > 1 and rises(0) and not rises(-1)
 
 
 def _is_index(name: str, cells: list[str]) -> bool:

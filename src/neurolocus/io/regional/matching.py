@@ -18,6 +18,8 @@ from neurolocus.io.atlases import require_plain_order
 GLOBAL_SIGNAL = re.compile(r"glob(al)?[ _.]?sig(nal)?|global|gs")
 _NOT_REGIONS = re.compile(
     rf"{GLOBAL_SIGNAL.pattern}|csf|wm|white[ _.]?matter|background|framewise[ _.]?displacement"
+    r"|time([ _.(\[]*(in[ _])?(s|ms|secs?|seconds|points?)[.)\]]*)?|seconds"
+    r"|(volume|frame|tr)[ _.]?(number|index)"
 )
 # Schaefer's atlases of different sizes use the same names for different parcels. A set of names
 # that is much smaller than another is more likely another atlas than a part of it.

@@ -17,11 +17,13 @@ _FEWEST_PARCELS = 10
 _SUMMARY = r"(?i)((grand )?total|sum|mean|average|median|sd|std):?"
 _ABOUT_SCANS = re.compile(
     r"age|sex|gender|group|diagnosis|condition|handedness|iq|e?t?icv|etiv|tr|volumes|mean_fd"
-    r"|column \d+|cutoff"
+    r"|dof|column \d+|cutoff"
 )
 
 
 def _parcels(table: pd.DataFrame) -> list[str]:
+    if {"source", "dof"} <= set(table):  # A copy of sdi.tsv: scores and the like come first.
+        table = table.loc[:, "dof":]
     numbers = table.select_dtypes("number")
     return [column for column in numbers if not _ABOUT_SCANS.fullmatch(canonical(column))]
 
@@ -41,6 +43,11 @@ def split_parcels(
         known = {canonical(v) for c in regions.table for v in as_text(regions.table[c])}
         listed = [column for column in table.select_dtypes("number") if canonical(column) in known]
         parcels = listed if len(listed) == len(regions) else parcels
+    if surely and len(parcels) < 2:
+        raise InputError(
+            f"A map needs at least 2 parcels, but {name} has numbers for {len(parcels)}; its "
+            f"columns are {listing(table.columns, 12)}. Give a column of numbers for each parcel."
+        )
     if len(parcels) < (2 if surely or regions is not None else _FEWEST_PARCELS):
         raise InputError(
             f"{name} has no column 'path' that names the scans' files; its columns are "

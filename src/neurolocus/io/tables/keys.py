@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from neurolocus.data.columns import as_text, canonical
@@ -82,6 +83,8 @@ def read_keyed(
     if optional and canonical(id_column) not in map(canonical, table.columns):
         id_column = None
     table = table.rename(columns=_our_names(list(table.columns), id_column, name_of(source)))
+    # Words in a row that is about nobody, such as a row of units, do not make a column text.
+    nobody = table["subject"].isna() if "subject" in table else np.zeros(len(table), bool)
     columns = {}
     for name, values in table.items():
         if name in PATH_COLUMNS and not pd.api.types.is_numeric_dtype(values):
@@ -90,7 +93,7 @@ def read_keyed(
         elif name in text:
             values = as_labels(values, PREFIXES.get(name))
         elif pd.api.types.is_string_dtype(values.dtype) or values.dtype == "category":
-            cells = list(as_text(values).fillna("").str.strip())
+            cells = list(as_text(values).mask(nobody).fillna("").str.strip())
             found = numeric_columns({name: cells}, None, name_of(source))
             values = pd.Series(found[name]) if found else as_labels(values)
         columns[name] = values
