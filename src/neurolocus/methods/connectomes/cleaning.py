@@ -204,10 +204,11 @@ def _require_dof(
         sum(part.size // total for part in each.values()) for each in (groups, task)
     )
     raise InputError(
-        f"Only {projection.dof():.0f} degrees of freedom are left, and --min-dof is "
-        f"{plan.min_dof:g}: of {total} volumes, {total - projection.volumes} are scrubbed or "
+        f"Only {projection.dof():.0f} degrees of freedom are left, and {plan.min_dof:g} are "
+        f"needed: of {total} volumes, {total - projection.volumes} are scrubbed or "
         f"unusable, and the model has {noise} nuisance regressors, {responses} task regressors "
-        "and a constant. Choose fewer steps with --denoise, or a higher --scrub-fd."
+        "and a constant. Choose fewer steps with --denoise. 'neurolocus connectomes' also has "
+        "--scrub-fd and --min-dof, and its output is an INPUT."
     )
 
 

@@ -121,7 +121,8 @@ def connectomes(
     plans = make_plans(scans, recipe, study_timings(scans.table, timing, recipe.task), min_dof)
     timed = any(plan.timing or plan.fault for plan in plans)
     if not timed and (task_regression or weighting or "none") != "none":
-        raise InputError("--task-regression and --weighting need events. Add --events auto.")
+        option = "--task-regression" if (task_regression or "none") != "none" else "--weighting"
+        raise InputError(f"{option} needs events. Add --events auto.")
 
     study = stream(scans, plans, compute, keep=bool(save_series) and not vertices)
     notes = [*denoising_notes(study.runs, recipe), *_event_notes(scans, plans, timing)]

@@ -41,7 +41,7 @@ def correlate(plan: Plan, fit: Fit, cleaned: np.ndarray) -> tuple[list[Part], li
         if fault is None and round(dof, 6) < plan.min_dof:
             fault = (
                 f"Only {dof:.1f} degrees of freedom are left in its {used.sum()} volumes, and "
-                f"--min-dof is {plan.min_dof:g}. The scan's model has {fit.projection.rank} "
+                f"{plan.min_dof:g} are needed. The scan's model has {fit.projection.rank} "
                 f"regressors, and {np.sum(~keep)} of its {len(keep)} volumes were dropped."
             )
         label = "".join(f", {name} {value}" for name, value in window.labels.items())

@@ -109,8 +109,9 @@ def _refuse_unused(table: pd.DataFrame, options: EventOptions) -> None:
             "each scan's file in an 'events' column, or use --events none."
         )
     if options.trial_type or options.conditions or options.onset_offset is not None:
+        option = "--conditions" if options.conditions else "--onset-offset"
         raise InputError(
-            "--trial-type, --conditions and --onset-offset need events. Add --events auto."
+            f"{'--trial-type' if options.trial_type else option} needs events. Add --events auto."
         )
 
 
@@ -170,6 +171,6 @@ def _check_conditions(timings: list[Timing], options: EventOptions, model: TaskM
     if single and model.task_regression == "fir":
         raise InputError(
             f"The condition {listing(single)} has a single block per scan, which FIR regression "
-            "fits perfectly, leaving nothing to correlate. Choose other conditions with "
-            "--conditions, or use --task-regression trials."
+            "fits perfectly, leaving nothing to correlate. Use --task-regression trials, or "
+            "choose other conditions with 'neurolocus connectomes --conditions'."
         )
