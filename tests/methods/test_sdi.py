@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from scipy.io import loadmat
 import neurolocus
 from neurolocus import sdi
 from neurolocus.data.edges import to_edges
+from neurolocus.errors import InputError
 from neurolocus.models.harmonics import Harmonics
 from neurolocus.prepare.task import responses
 from neurolocus.simulation.decoupling import simulate_decoupling
@@ -234,3 +237,38 @@ def test_the_command_writes_a_folder_that_is_an_input(study, result, cli, open_r
     text = open_report(out).inner_text("body")
     assert "Task, across people" in text
     assert (out / "figures" / "anova_subject.png").exists()
+
+
+def test_the_index_table_as_an_input_has_only_regions_for_features(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = people(3).assign(path=[f"{n}.npy" for n in range(3)], score=[0.5, 1.5, 4])
+    rows.to_csv(tmp_path / "scans.csv", index=False)
+    for path, volumes in zip(rows["path"], [40, 50, 60], strict=True):
+        np.save(tmp_path / path, rng.standard_normal((volumes, 12)))
+    found = sdi(tmp_path / "scans.csv", structural=rng.random((12, 12)), surrogates=0, **QUICK)
+    neurolocus.save(found, tmp_path / "out")
+    table, copy = tmp_path / "out/tables/sdi.tsv", tmp_path / "copy.tsv"
+    copy.write_bytes(table.read_bytes())
+    for path in (table, copy):
+        again = neurolocus.read(path)
+        np.testing.assert_allclose(again.values, found.scans.values, rtol=1e-5)
+        assert again.table["score"].tolist() == [0.5, 1.5, 4]
+    assert neurolocus.read(table).log.notes == found.provenance.notes
+
+
+@pytest.mark.parametrize(
+    ("volumes", "options", "named"),
+    [
+        (8, {}, {"--denoise"}),
+        (40, {"task_regression": "fir"}, {"--task-regression", "--events"}),
+        (40, {"trial_type": "kind"}, {"--trial-type", "--events"}),
+        (40, {"onset_offset": 2}, {"--onset-offset", "--events"}),
+    ],
+)
+def test_errors_of_the_cleaning_offer_only_options_that_sdi_has(volumes, options, named):
+    rng = np.random.default_rng(0)
+    series = [rng.standard_normal((volumes, 5))]
+    with pytest.raises(InputError) as error:
+        sdi(series, structural=rng.random((5, 5)), table=people(1), **options, **QUICK)
+    own = str(error.value).split("'neurolocus connectomes")[0]
+    assert set(re.findall(r"--[a-z-]+", own)) == named

@@ -13,9 +13,11 @@ def result_field(path: Path) -> tuple[Path, str | None] | None:
     if is_result(path):
         return path, None
     folder = path.parent.parent if path.parent.name == "tables" else path.parent
-    if path.exists() and is_result(folder) and path.stem in _stored_scans(folder):
-        return folder, path.stem
-    return None
+    if not (path.exists() and is_result(folder)):
+        return None
+    # As plain text, sdi.tsv would not say which of its numbers describe the scans.
+    name = "scans" if path.stem == read_record(folder)["kind"] == "sdi" else path.stem
+    return (folder, name) if name in _stored_scans(folder) else None
 
 
 def _stored_scans(folder: Path) -> list[str]:
