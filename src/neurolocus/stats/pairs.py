@@ -51,7 +51,7 @@ def bootstrap_correlations(
     starts = range(0, matrices.shape[1], _LIGHTS_AT_ONCE)
     parts = [matrices[:, start : start + _LIGHTS_AT_ONCE] for start in starts]
     sums, counts = np.zeros((len(links), len(weights))), np.zeros(len(links))
-    for total, count in compute.map(partial(_sums, links, weights), parts, label="Bootstrap"):
+    for total, count in compute.blocks(partial(_sums, links, weights), parts, label="Bootstrap"):
         sums += total
         counts += count
     return sums / np.where(counts > 0, counts, np.nan)[:, None]
@@ -110,7 +110,7 @@ def mantel(
     ranks = rankdata(values, axis=1)
     closeness = scores(rankdata(-np.abs(ranks[:, first] - ranks[:, second]), axis=1))
     parts = [matrices[start : start + 2048] for start in range(0, len(matrices), 2048)]
-    answers = list(compute.map(partial(_mantel, closeness), parts, label="Behaviour"))
+    answers = list(compute.blocks(partial(_mantel, closeness), parts, label="Behaviour"))
     return np.concatenate([r for r, _ in answers]), np.max([top for _, top in answers], axis=0)
 
 

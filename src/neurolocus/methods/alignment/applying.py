@@ -9,7 +9,7 @@ import pandas as pd
 from neurolocus.compute import Compute
 from neurolocus.data import Provenance, Scans
 from neurolocus.errors import InputError, listing
-from neurolocus.methods.alignment import places
+from neurolocus.methods.alignment import memory, places
 from neurolocus.methods.alignment.output import assemble
 from neurolocus.methods.alignment.reference import record_files, saved_fields
 from neurolocus.methods.alignment.result import AlignResult
@@ -44,6 +44,8 @@ def apply_saved(
     held_out = table[~training].groupby("stimulus")["volumes"].agg(["size", "nunique"])
     shared = (held_out["size"] == len(study.subjects)) & (held_out["nunique"] == 1)
     test = whole({run: n for run, n in study.lengths.items() if shared.get(run, False)})
+    held, per_block = memory.testing_bytes(study, test), memory.loading_bytes(study, test)
+    compute = compute.fitted(held=held, per_block=per_block)
     trained = saved.parts[saved.parts["part"] == "train"]
     return assemble(
         study,

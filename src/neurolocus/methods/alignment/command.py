@@ -8,6 +8,7 @@ import numpy as np
 from neurolocus.compute import Compute
 from neurolocus.errors import InputError, require_at_least
 from neurolocus.io.reading import Source
+from neurolocus.methods.alignment import memory
 from neurolocus.methods.alignment.applying import apply_saved
 from neurolocus.methods.alignment.model import Alignment
 from neurolocus.methods.alignment.output import assemble
@@ -81,7 +82,7 @@ def align(
     back
         With ``apply``, move series from the common space to each subject's anatomy.
     **options
-        Those of ``read``, and ``jobs`` and ``quiet``.
+        Those of ``read``, and those of ``Compute``, such as ``jobs`` and ``device``.
     """
     check_radius("radius", radius, spacing)
     require_at_least("segment", segment, 1)
@@ -115,6 +116,7 @@ def align(
         if apart_from(testing, reference.part, 0) != testing:
             reference.require_other_people(plan.study)
     lights = plan.for_alignment(radius, spacing)
+    compute = _fitted(compute, plan, lights, training, testing)
     common, transforms = _fit(plan, training, lights, compute)
 
     study = with_files(plan.study, [], *lights.notes(training))
@@ -139,6 +141,16 @@ def align(
         facts={"overlap": overlap, "trained_on": list(study.scans.table["digest"][used])},
         compute=compute,
     )
+
+
+def _fitted(compute: Compute, plan: Plan, lights: Lights, train: Part, test: Part) -> Compute:
+    """The transforms stay. Building a template, fitting and testing take turns."""
+    study = plan.study
+    held = len(study.subjects) * memory.transform_bytes(lights.final) + memory.pattern_bytes(lights)
+    fitting, per_block = memory.fitting_bytes(plan, lights, [train])
+    stages = memory.template_bytes(plan)[0], fitting, memory.testing_bytes(study, test)
+    per_block = max(per_block, memory.loading_bytes(study, test))
+    return compute.fitted(held=held + max(stages), per_block=per_block)
 
 
 def _fit(

@@ -17,6 +17,7 @@ from neurolocus.methods.alignment.study import Cleaning, with_files
 from neurolocus.methods.behavior import Behavior, with_behavior
 from neurolocus.methods.differences.behavior import draw_score, relate, require_scores
 from neurolocus.methods.differences.matrices import INDICES, SCALES, Transforms, kinds_of, measure
+from neurolocus.methods.differences.memory import fitted
 from neurolocus.methods.differences.reliability import summarise
 from neurolocus.methods.differences.result import IdmResult
 from neurolocus.methods.inputs import Options, generators
@@ -98,7 +99,7 @@ def idm(
     seed
         Decides the resamples and the relabellings.
     **options
-        Those of ``read``, and ``jobs`` and ``quiet``.
+        Those of ``read``, and those of ``Compute``, such as ``jobs`` and ``device``.
     """
     indices, scales = _choices("indices", indices, INDICES), _choices("scales", scales, SCALES)
     check_radius("radius", radius)
@@ -135,6 +136,8 @@ def idm(
     lights = plan.for_alignment(align_radius, spacing) if align else None
 
     kinds = kinds_of(indices, scales, align=align)
+    counts = {"kinds": len(kinds), "draws": bootstraps, "labellings": permutations * bool(scores)}
+    compute = fitted(compute, plan, areas, lights, trains, tests, **counts)
     matrices = measure(plan, kinds, tests, trains, areas, lights, compute)
     findings = summarise(matrices, weights, compute)
     related, maps = None, findings.maps

@@ -1,4 +1,4 @@
-"""The batched Cholesky solve that NumPy lacks: PyTorch's ``cholesky`` and ``cholesky_solve``.
+"""The batched Cholesky solve that NumPy lacks, beside PyTorch's.
 
 SciPy's own wrappers hold the GIL, so its LAPACK is called through the pointers that it exports.
 """
@@ -8,6 +8,8 @@ import functools
 from typing import Any
 
 import numpy as np
+
+from neurolocus.compute.device import Array
 
 
 @functools.cache
@@ -23,11 +25,22 @@ def _addresses(matrices: np.ndarray) -> range:
     return range(start, start + matrices.nbytes, matrices[0].nbytes)
 
 
-def cholesky_solve(gram: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+def cholesky_solve(gram: Array, matrices: Array) -> Array:
     """matrices @ gram^-1 in float32, for (batch, n, n) arrays. ``gram`` is overwritten.
 
     It is factored in its own precision, and must be positive definite.
     """
+    if isinstance(gram, np.ndarray):
+        return _by_lapack(gram, matrices)
+    from torch import linalg
+
+    # As with LAPACK, a failure spoils only its own matrix, which the caller's check then finds.
+    lower = linalg.cholesky_ex(gram).L.float()
+    half = linalg.solve_triangular(lower, matrices.mT, upper=False)
+    return linalg.solve_triangular(lower.mT, half, upper=True).mT
+
+
+def _by_lapack(gram: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     gram, solved = np.ascontiguousarray(gram), np.array(matrices, np.float32, order="C")
     factor = _routine("lapack", "dpotrf" if gram.dtype == np.float64 else "spotrf", 5)
     divide = _routine("blas", "strsm", 11)

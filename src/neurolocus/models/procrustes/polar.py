@@ -5,7 +5,9 @@ leaves U and V alone. It is one product and one Cholesky solve, and three cost 0
 """
 
 import numpy as np
+from array_api_compat import array_namespace
 
+from neurolocus.compute.device import Array
 from neurolocus.models.procrustes.cholesky import cholesky_solve
 
 _FIRST_BOUND = 5e-6
@@ -17,17 +19,18 @@ _TOLERANCE = 5e-4
 _NULL = 1e-14
 
 
-def polar(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def polar(matrices: Array) -> tuple[Array, Array]:
     """The factors of a (batch, n, n) array of float32, and which of them can be trusted.
 
     The others have a condition number beyond what float32 resolves: see ``exact_polar``.
     """
+    xp = array_namespace(matrices)
     # X'X squares the condition number, so the first step factors it in double precision.
-    wide = matrices.astype(np.float64)
+    wide = xp.astype(matrices, xp.float64)
     gram = wide.mT @ wide
-    largest = np.maximum(_squared_norms(gram) ** 0.25, 1e-30)[:, None, None]
+    largest = (_squared_norms(gram) ** 0.25).clip(min=1e-30)[:, None, None]
     gram *= largest**-2
-    x, low = _halley(matrices / largest.astype(np.float32), gram, _FIRST_BOUND)
+    x, low = _halley(matrices / xp.astype(largest, xp.float32), gram, _FIRST_BOUND)
     x, error = _finish(x, low)
     allowed = x.shape[-1] * _TOLERANCE**2
     # Once more reaches a value that is 50 times smaller. The factor is sensitive to the sum of
@@ -50,7 +53,7 @@ def exact_polar(matrix: np.ndarray) -> np.ndarray:
     return u[:, known] @ vt[known]
 
 
-def _finish(x: np.ndarray, low: float) -> tuple[np.ndarray, np.ndarray]:
+def _finish(x: Array, low: float) -> tuple[Array, Array]:
     """Two more steps, and the sum of (s^2 - 1)^2 after them."""
     for _ in range(2):
         x, low = _halley(x, x.mT @ x, low)
@@ -58,7 +61,7 @@ def _finish(x: np.ndarray, low: float) -> tuple[np.ndarray, np.ndarray]:
     return x, _squared_norms(_shifted(x.mT @ x, -1))
 
 
-def _halley(x: np.ndarray, gram: np.ndarray, low: float) -> tuple[np.ndarray, float]:
+def _halley(x: Array, gram: Array, low: float) -> tuple[Array, float]:
     """s -> s (a + b s^2) / (1 + c s^2), the best such map of [low, 1]; and the new ``low``."""
     d = (4 * (1 - low**2) / low**4) ** (1 / 3)
     a = (1 + d) ** 0.5 + (8 - 4 * d + 8 * (2 - low**2) / (low**2 * (1 + d) ** 0.5)) ** 0.5 / 2
@@ -71,12 +74,12 @@ def _halley(x: np.ndarray, gram: np.ndarray, low: float) -> tuple[np.ndarray, fl
     return lifted, low * (a + b * low**2) / (1 + c * low**2)
 
 
-def _shifted(matrices: np.ndarray, shift: float) -> np.ndarray:
-    """Add shift * I in place."""
+def _shifted(matrices: Array, shift: float) -> Array:
+    """Add shift * I in place, to contiguous matrices."""
     matrices.reshape(len(matrices), -1)[:, :: matrices.shape[-1] + 1] += shift
     return matrices
 
 
-def _squared_norms(matrices: np.ndarray) -> np.ndarray:
+def _squared_norms(matrices: Array) -> Array:
     flat = matrices.reshape(len(matrices), -1)
-    return np.vecdot(flat, flat)
+    return array_namespace(flat).vecdot(flat, flat)

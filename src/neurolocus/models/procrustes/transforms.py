@@ -1,19 +1,29 @@
 """One person's transform to a target: the weighted sum of a rotation per searchlight."""
 
+import math
 from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 
-from neurolocus.compute import Compute
-from neurolocus.models.procrustes.polar import exact_polar, polar
-from neurolocus.models.searchlights import Searchlights, Tile
+from neurolocus.compute import Compute, Lazy
+from neurolocus.models.patches import blocks_for, patches
+from neurolocus.models.searchlights import Searchlights
 
-_BATCH_VALUES = 160_000
-"""Of the matrices decomposed together: a few arrays of this size fit a core's cache."""
+_BATCH_VALUES = {"cpu": 160_000, "torch": 2**20, "cuda": 2**27}
+"""Of the matrices decomposed together. On a core, a few arrays of this size fit the cache."""
 
-_SMALLEST_ITERATED = 32
-"""Below this size an SVD is as quick, and rounding to float32 weighs more on each entry."""
+_PATCH_VALUES = {"torch": 2**21, "cuda": 2**30}
+"""Of the location x location products of a patch, which a device holds whole."""
+
+# Twice what each takes, since a patch and a batch share the memory.
+_BYTES_PER_BATCH_VALUE, _BYTES_PER_PATCH_VALUE = 160, 40
+
+_SECONDS_PER_CUBE = 1.5e-10
+"""A rotation of n locations takes a core about n^3 of these."""
+
+_LAYOUTS: WeakKeyDictionary[Searchlights, dict[int, list]] = WeakKeyDictionary()
 
 
 def standardised(series: np.ndarray) -> np.ndarray:
@@ -32,53 +42,51 @@ def fit_transform(
     series: np.ndarray, target: np.ndarray, lights: Searchlights, compute: Compute
 ) -> sparse.csr_array:
     """The (target location, own location) matrix W for which ``W @ series`` is near ``target``."""
-    from neurolocus.models.procrustes.blocks import accumulate
+    from neurolocus.models.procrustes.blocks import merge
+    from neurolocus.models.procrustes.rotations import Rotations
 
+    device, batch = compute.device, _BATCH_VALUES[compute.device]
+    if device != "cpu":
+        batch = compute.block_size(_BYTES_PER_BATCH_VALUE, batch)
+    work = Rotations(device, batch, compute.workers if device == "cuda" else 1)
+    layouts = _layouts(lights, _patch_count(lights, compute))
+    items = Lazy(lambda part: (part[0], series[part[1]], target[part[1]]), layouts)
     values, linked = np.zeros(lights.linked.nnz, np.float32), lights.linked
-    blocks = compute.map(partial(_rotations, series, target, lights), lights.tiles)
-    for block, tile in zip(blocks, lights.tiles, strict=True):
-        accumulate(block, tile.locations, linked.indptr, linked.indices, values)
+    for sums, (own, at) in zip(compute.blocks(work, items, on_device=True), layouts, strict=True):
+        merge((sums, own.columns, own.starts), at, (values, linked.indices, linked.indptr))
     return as_matrix(values, lights)
+
+
+def _patch_count(lights: Searchlights, compute: Compute) -> int:
+    """It sets the order of a sum, so on the CPU it depends on the searchlights alone."""
+    if compute.device == "cpu":
+        return blocks_for(_SECONDS_PER_CUBE * np.sum(lights.sizes.astype(float) ** 3), each=0.5)
+    room = compute.block_size(_BYTES_PER_PATCH_VALUE, _PATCH_VALUES[compute.device])
+    share = len(lights.home) / math.sqrt(room)
+    return 1 if share <= 1 else math.ceil(3 * share)  # Patches overlap at their rims.
+
+
+def _layouts(lights: Searchlights, count: int) -> list:
+    """Each patch's layout and locations. They serve everyone who is aligned in these lights."""
+    from neurolocus.models.procrustes.rotations import Layout
+
+    known = _LAYOUTS.setdefault(lights, {})
+    if count not in known:
+        layouts = []
+        for patch in patches(lights, count):
+            entries = patch.entries(lights)
+            linked = Searchlights(*patch.own, lights.closeness[entries], patch.locations).linked
+            own = patch.own, lights.weights[entries], patch.tiles, linked.indices, linked.indptr
+            layouts.append((Layout(*own), patch.locations))
+        known.clear()
+        known[count] = layouts
+    return known[count]
 
 
 def as_matrix(values: np.ndarray, lights: Searchlights) -> sparse.csr_array:
     """A transform from its ``data``: all transforms of the same searchlights have one pattern."""
     linked = lights.linked
     return sparse.csr_array((values, linked.indices, linked.indptr), linked.shape)
-
-
-def _rotations(
-    series: np.ndarray, target: np.ndarray, lights: Searchlights, tile: Tile
-) -> np.ndarray:
-    """The weighted sum of the tile's rotations, over the tile's locations."""
-    from neurolocus.models.procrustes.blocks import gather, scatter
-
-    own, wanted = series[tile.locations], target[tile.locations]
-    cross, precise = wanted @ own.T, None
-    total = np.zeros_like(cross)
-    order = tile.lights[np.argsort(lights.sizes[tile.lights], kind="stable")]
-    count = max(1, _BATCH_VALUES // lights.sizes[order[-1]] ** 2)
-    # A lone rotation is not averaged with others, so it gets full precision.
-    hopeful = len(order) > 1
-    for batch in np.array_split(order, -(-len(order) // count)):
-        local = [np.searchsorted(tile.locations, lights[s]).astype(np.uint32) for s in batch]
-        size = len(local[-1])
-        rotations = np.zeros((len(batch), size, size), np.float32)
-        done = np.zeros(len(batch), bool)
-        if hopeful and _SMALLEST_ITERATED <= size < series.shape[1]:
-            for members, matrix in zip(local, rotations, strict=True):
-                gather(cross, members, matrix)
-            rotations, done = polar(rotations)
-            # Smoothed or filtered series defeat single precision everywhere, so stop trying.
-            hopeful = bool(done.any())
-        for light, members, rotation, trusted in zip(batch, local, rotations, done, strict=True):
-            if not trusted:
-                if precise is None:
-                    precise = wanted.astype(float) @ own.astype(float).T
-                n = len(members)
-                rotation[:n, :n] = exact_polar(precise[np.ix_(members, members)])
-            scatter(rotation, lights.weights[lights.span(light)], members, total)
-    return total
 
 
 def apply_transform(

@@ -1,7 +1,38 @@
 """Inner products of searchlight means, and of what each member has beyond the mean."""
 
+from collections.abc import Callable
+
 import numba
 import numpy as np
+
+from neurolocus.compute.device import Array, Device, to_device, to_numpy
+from neurolocus.models.patches import Members
+
+Split = Callable[[Array, Array], tuple[np.ndarray, np.ndarray]]
+
+
+def splitter(lights: Members, order: np.ndarray, device: Device, rows: int) -> Split:
+    """``split_products`` for these searchlights. A device gathers about ``rows`` rows at a time."""
+    if device == "cpu":
+        return lambda x, y: split_products(x, y, *lights, order)
+    by_size, batches = np.argsort(lights.sizes), []
+    count = max(1, rows // int(lights.sizes.max()))
+    for batch in np.array_split(by_size, -(-len(by_size) // count)):
+        entries, inside = lights.padded(batch)
+        arrays = batch, entries, lights.members[entries], inside[:, :, None].astype(np.float32)
+        batches.append([to_device(array, device) for array in arrays])
+
+    def split(x: Array, y: Array) -> tuple[np.ndarray, np.ndarray]:
+        coarse, fine = x.new_empty(len(order)), x.new_empty(len(lights.members))
+        for batch, entries, members, inside in batches:
+            local_x, local_y, share = x[members], y[members], inside.mT / inside.sum(1)[:, None]
+            mean_x, mean_y = share @ local_x, share @ local_y
+            coarse[batch] = (mean_x * mean_y).sum((1, 2))
+            # Padding repeats the last member, so it writes that member's value again.
+            fine[entries] = local_x.sub_(mean_x).mul_(local_y.sub_(mean_y)).sum(2)
+        return to_numpy(coarse.double()), to_numpy(fine)
+
+    return split
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})

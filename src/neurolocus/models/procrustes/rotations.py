@@ -1,0 +1,104 @@
+"""One block of an alignment: the weighted sum of the rotations of a patch of searchlights."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from neurolocus.compute import Compute
+from neurolocus.compute.device import Array, Device, to_device, to_numpy
+from neurolocus.models.patches import Members, full_precision, joined
+from neurolocus.models.procrustes.blocks import accumulate, gather, scatter
+from neurolocus.models.procrustes.polar import exact_polar, polar
+from neurolocus.models.searchlights import Tile
+
+_SMALLEST_ITERATED = 32
+"""Below this size an SVD is as quick, and rounding to float32 weighs more on each entry."""
+
+
+class Layout(NamedTuple):
+    """A patch's searchlights, and the CSR pattern of the pairs of locations that share one."""
+
+    lights: Members
+    weights: np.ndarray
+    tiles: list[Tile]
+    columns: np.ndarray
+    starts: np.ndarray
+
+
+@dataclass(frozen=True)
+class Rotations:
+    """``batch_values`` is how many matrix entries are decomposed together.
+
+    ``cores`` share the SVDs that a GPU leaves to its host.
+    """
+
+    device: Device
+    batch_values: int
+    cores: int = 1
+
+    def __call__(self, item: tuple[Layout, np.ndarray, np.ndarray]) -> np.ndarray:
+        """The values of the layout's pattern, from the patch's rows of a series and its target."""
+        layout = item[0]
+        series, target, starts, columns = self._moved(*item[1:], layout.starts, layout.columns)
+        xp = array_namespace(series)
+        values = xp.zeros(len(columns), dtype=xp.float32, device=series.device)
+        with full_precision(self.device):
+            for tile, hopeful in self._tiles(layout):
+                at = to_device(tile.locations, self.device)
+                total = self._summed(series[at], target[at], layout, tile, hopeful)
+                accumulate(total, at, starts, columns, values)
+        return to_numpy(values)
+
+    def _moved(self, *arrays: np.ndarray) -> list[Array]:
+        return [to_device(array, self.device) for array in arrays]
+
+    def _tiles(self, layout: Layout) -> list[tuple[Tile, bool]]:
+        """Each with whether to iterate. A lone rotation is not averaged, so it gets the SVD."""
+        tiles = [(tile, len(tile.lights) > 1) for tile in layout.tiles]
+        if self.device == "cpu":
+            return tiles
+        kinds = sorted({several for _, several in tiles})
+        return [(joined([t for t, several in tiles if several == kind]), kind) for kind in kinds]
+
+    def _summed(
+        self, own: Array, wanted: Array, layout: Layout, tile: Tile, hopeful: bool
+    ) -> Array:
+        """The weighted sum of the tile's rotations, over the tile's locations."""
+        xp, sizes = array_namespace(own), layout.lights.sizes
+        cross, precise = wanted @ own.T, None
+        total = xp.zeros_like(cross)
+        position = np.zeros(len(layout.starts), int)
+        position[tile.locations] = np.arange(len(tile.locations))
+        order = tile.lights[np.argsort(sizes[tile.lights], kind="stable")]
+        count = max(1, self.batch_values // int(sizes[order[-1]]) ** 2)
+        for batch in np.array_split(order, -(-len(order) // count)):
+            entries, slots = layout.lights.padded(batch)
+            members, size = position[layout.lights.members[entries]], entries.shape[1]
+            local, inside, weights = self._moved(members, slots, layout.weights[entries])
+            if hopeful and _SMALLEST_ITERATED <= size < own.shape[1]:
+                rotations, done = polar(gather(cross, local, inside))
+                left = np.flatnonzero(~to_numpy(done))
+                # Smoothed or filtered series defeat single precision everywhere, so stop trying.
+                hopeful = len(left) < len(batch)
+            else:
+                rotations = xp.empty((len(batch), size, size), dtype=xp.float32, device=own.device)
+                left = np.arange(len(batch))
+            if len(left):
+                if precise is None:
+                    precise = xp.astype(wanted, xp.float64) @ xp.astype(own, xp.float64).T
+                rows = to_device(left, self.device)
+                products = gather(precise, local[rows], inside[rows])
+                rotations[rows] = self._by_svd(to_numpy(products), sizes[batch[left]])
+            scatter(rotations, weights, local, inside, total)
+        return total
+
+    def _by_svd(self, products: np.ndarray, sizes: np.ndarray) -> Array:
+        """Always on the host: a GPU takes matrices of this size one at a time."""
+        rotations = np.zeros(products.shape, np.float32)
+        spread = Compute(self.cores).map if self.cores > 1 else map
+        found = spread(exact_polar, [x[:n, :n] for x, n in zip(products, sizes, strict=True)])
+        for factor, rotation, n in zip(found, rotations, sizes, strict=True):
+            rotation[:n, :n] = factor
+        return to_device(rotations, self.device)
