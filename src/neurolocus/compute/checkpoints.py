@@ -37,6 +37,8 @@ class _Digester(cloudpickle.Pickler):
             return self._file_state(Path(value).absolute())
         if isinstance(value, set | frozenset) and all(isinstance(item, str) for item in value):
             return repr(sorted(value))  # Their order differs from one process to the next.
+        if type(value) is str or (type(value) is tuple and all(type(n) is int for n in value)):
+            return repr(value)  # Pickle tells a shared one from the copies in restored answers.
         return None
 
     def _file_state(self, path: Path) -> str:

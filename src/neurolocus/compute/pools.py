@@ -4,6 +4,7 @@ Each is a context that gives a ``Pool`` for one function.
 """
 
 import functools
+import os
 import time
 import uuid
 import warnings
@@ -12,7 +13,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from neurolocus.compute.device import require_extra
 from neurolocus.errors import InputError
@@ -21,6 +22,7 @@ Work = Callable[[Any], Any]
 
 _AHEAD = 3
 _CONNECT_SECONDS = 10
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")}
 
 
 class Pool(NamedTuple):
@@ -43,7 +45,9 @@ def here(work: Work) -> Iterator[Pool]:
 
 @contextmanager
 def threads(work: Work, workers: int) -> Iterator[Pool]:
-    executor = ThreadPoolExecutor(workers)
+    # OpenMP, and so PyTorch, keeps its limit per thread, and a new thread starts with every core.
+    openmp = ThreadpoolController().select(user_api="openmp")
+    executor = ThreadPoolExecutor(workers, initializer=functools.partial(openmp.limit, limits=1))
     try:
         yield Pool(functools.partial(executor.submit, work), lambda: _AHEAD * workers)
     finally:
@@ -75,6 +79,7 @@ def _run_received(item: Any) -> Any:
 def _run_on_one_thread(work: Work, item: Any) -> Any:
     # Never restored: other blocks may be running in this worker.
     threadpool_limits(1)
+    os.environ.update(_ONE_THREAD)  # For the libraries that this block is the first to load.
     return work(item)
 
 

@@ -14,6 +14,7 @@ from neurolocus.io.reading import Source, read
 from neurolocus.io.store.record import read_contents, read_record
 from neurolocus.methods.inputs import Options, begin
 from neurolocus.methods.preparation import connectomes_of
+from neurolocus.prepare.connectivity import connectome_bytes
 from neurolocus.prepare.gaps import without_empty_maps, without_gaps
 from neurolocus.prepare.strength import node_strength
 
@@ -74,6 +75,18 @@ class Extraction:
                 "input holds one map per scan. Leave the option out."
             )
         return scans, cls(kind, compute, strength)
+
+    def width(self, scans: Scans) -> int:
+        """How many features each scan will have, at most."""
+        if isinstance(scans, Maps):
+            return scans.values.shape[1]
+        regions = len(scans.regions)
+        return regions if self.kind == "strength" else regions * (regions - 1) // 2
+
+    def fitted(self, scans: Scans, *, held: float, per_block: float) -> "Extraction":
+        """As ``Compute.fitted``, with room for the features themselves."""
+        compute = self.compute.fitted(held=held + connectome_bytes(scans), per_block=per_block)
+        return replace(self, compute=compute)
 
     def complete(self, scans: Scans) -> Features:
         """A finite value of every feature in every scan. Scans and locations may be dropped."""

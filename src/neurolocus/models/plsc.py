@@ -57,7 +57,8 @@ class Plsc:
         x, y = standardise(features), standardise(scores)
         r = y.T @ x / len(x)
         singular, v = _descending(r @ r.T)
-        kept = singular > 1e-6 * singular[0]
+        # A score that is a rounded sum or multiple of others adds a component of rounding error.
+        kept = singular > 1e-3 * singular[0]
         singular, v = singular[kept], v[:, kept]
         v = v * np.sign(v[np.abs(v).argmax(axis=0), np.arange(len(singular))])
         return cls(x, y, singular, r.T @ v / singular, v)
@@ -73,7 +74,7 @@ class Plsc:
         rotated = self.y @ np.hstack([self.behavior, rest])
         work = partial(_leading, self.x @ self.x.T / len(self.x) ** 2, rotated, components)
         blocks = np.array_split(orders, len(orders) * rotated.size // _BLOCK_VALUES + 1)
-        return np.vstack(list(compute.map(work, [block for block in blocks if len(block)])))
+        return np.vstack(list(compute.blocks(work, [block for block in blocks if len(block)])))
 
     def bootstrap(
         self, weights: np.ndarray, components: int, compute: Compute
@@ -88,7 +89,7 @@ class Plsc:
         left = (standardise(self.y, weights) * weights[..., None]).mT.astype(np.float32, order="C")
         work = partial(_resampled, weights, left, v.astype(np.float32))
         errors, products = [], np.zeros((len(weights), len(v), len(v)))
-        for error, product in compute.map(work, self._blocks()):
+        for error, product in compute.blocks(work, self._blocks()):
             errors.append(error)
             products += product
         drawn = _descending(products)[1][..., :components]
@@ -106,7 +107,7 @@ class Plsc:
         """
         work = partial(_projected, train, (scores * train[..., None]).mT)
         onto = np.zeros(scores.shape)
-        for part in compute.map(work, self._blocks()):
+        for part in compute.blocks(work, self._blocks()):
             onto += part
         v = _descending((scores * train[..., None]).mT @ onto)[1][..., :components]
         latent = np.array([onto @ v, scores @ v])

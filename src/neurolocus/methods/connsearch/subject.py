@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from neurolocus.compute import Compute
-from neurolocus.data import Connectomes, Provenance, Regions
+from neurolocus.data import Connectomes, Provenance, Regions, Scans
 from neurolocus.data.edges import edge_regions
 from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError, listing
@@ -21,6 +21,7 @@ from neurolocus.methods.connsearch.subject_result import SubjectSearchResult
 from neurolocus.methods.connsearch.subject_similarity import Patterns, measure
 from neurolocus.methods.inputs import Options, begin
 from neurolocus.methods.preparation import connectomes_of
+from neurolocus.prepare.connectivity import connectome_bytes
 from neurolocus.stats.balance import balance_warnings, check_balance
 from neurolocus.stats.design import select_target
 from neurolocus.stats.pvalues import ALPHA, holm_sidak
@@ -66,7 +67,7 @@ def connsearch_subject(
     seed
         Recorded only: nothing here is drawn at random.
     **options
-        Those of ``read``, and ``jobs`` and ``quiet``.
+        Those of ``read``, and those for computing, such as ``jobs`` and ``memory``.
     """
     scans, compute = begin(data, options)
     scans, target, names = select_target(scans, target, classes)
@@ -74,6 +75,7 @@ def connsearch_subject(
     blueprint = Blueprint(components, size, scans.regions)
     check_components(blueprint, scans.regions, per_subject=per_subject)
     scans, _ = lay_out(scans, target, names, repeat, remove=remove_group_effect)
+    compute = _fitted(compute, scans, size if per_subject else 0)
 
     connectomes = connectomes_of(scans, compute)
     connectomes, layout = lay_out(connectomes, target, names, repeat, remove=remove_group_effect)
@@ -136,6 +138,15 @@ def connsearch_subject(
             "scale": connectomes.scale,
         },
     )
+
+
+def _fitted(compute: Compute, scans: Scans, own_size: int) -> Compute:
+    """Settings under which the search fits. ``own_size`` is 0 if components are shared."""
+    counts, regions = scans.table["subject"].value_counts(), len(scans.regions)
+    # A subject's connectomes: the group's means are as large, and a worker has two copies.
+    person = 2 * int(counts.max()) * regions**2
+    held = 3 * person + len(counts) * regions * (64 + 12 * own_size)
+    return compute.fitted(held=held + connectome_bytes(scans), per_block=2 * person + 8e6)
 
 
 def _noise_notes(noisier: list[str], guarded: bool) -> list[str]:

@@ -21,7 +21,7 @@ from neurolocus.methods.feature_maps import as_maps, network_shares, weight_tabl
 from neurolocus.methods.features import Extraction, Kind
 from neurolocus.methods.inputs import Options, generators
 from neurolocus.methods.networks import read_networks
-from neurolocus.models.lda import choose_shrinkage
+from neurolocus.models.lda import Basis, choose_shrinkage
 from neurolocus.stats.balance import balance_warnings, check_balance
 from neurolocus.stats.design import Design, select_target
 from neurolocus.stats.relabelling import relabel
@@ -67,17 +67,18 @@ def decode(
     seed
         Decides the relabellings.
     **options
-        Those of ``read``, and ``jobs`` and ``quiet``.
+        Those of ``read``, and those for computing, such as ``jobs`` and ``memory``.
     """
     require_at_least("permutations", permutations, 0)
     require_at_least("map-permutations", map_permutations, 100)
     scans, extraction = Extraction.begin(data, features, options)
-    compute = extraction.compute
     # A rehearsal, so that what cannot work is refused before any scan is read.
     scans, design = _design(scans, target, classes)
     relabel(design, 1, generators(seed, 1)[0])
     choose_shrinkage(shrinkage, 0, 1, "")
     read_networks(scans.space, networks)
+    extraction = _fitted(extraction, scans, design, permutations)
+    compute = extraction.compute
 
     complete, design = _design(extraction.complete(scans), design.target, design.classes)
     sets = extraction.sets(complete)
@@ -129,6 +130,16 @@ def decode(
             "exhaustive": labellings.exhaustive,
         },
     )
+
+
+def _fitted(extraction: Extraction, scans: Scans, design: Design, permutations: int) -> Extraction:
+    """Settings under which the analysis fits in memory."""
+    n, width, k = len(scans), extraction.width(scans), len(design.classes)
+    held, per_block = Basis.memory(n, width)
+    # Labels and their weights; each class's maps and table; the moments of permuted subjects.
+    moments = 0 if design.kind == "within" else 8 * k * len(design.subjects) ** 2
+    held += 12 * n * permutations + 200 * k * width + 3 * moments
+    return extraction.fitted(scans, held=held, per_block=per_block + moments)
 
 
 def _design(scans: S, target: str, classes: Sequence[object] | None) -> tuple[S, Design]:

@@ -42,10 +42,11 @@ def decode_features(
     compute: Compute,
 ) -> Decoded:
     basis = Basis.of(values, compute)
-    model = LeaveGroupsOut.of(basis, design.family[design.subject], len(design.classes), shrinkage)
+    family = design.family[design.subject]
+    model = LeaveGroupsOut.of(basis.without_values(), family, len(design.classes), shrinkage)
     step = int(np.clip(_MOST_PAIRS // len(design.classes) ** 2, 1, _MOST_LABELLINGS))
     blocks = [labellings[start : start + step] for start in range(0, len(labellings), step)]
-    accuracies = list(compute.map(partial(_accuracies, model), blocks, label="Decoding"))
+    accuracies = list(compute.blocks(partial(_accuracies, model), blocks, label="Decoding"))
     (predicted,), (likelihoods,) = model(labellings[:1])
     whole = Discriminant.fit(basis, design.labels, shrinkage)
     centres, shares = whole.directions()

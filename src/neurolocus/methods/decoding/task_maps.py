@@ -62,7 +62,7 @@ class Permuted:
         blocks = list(zip(sizes, rng.spawn(len(sizes)), strict=True))
         totals = [np.zeros((own.max() + 1, *slots.shape, slots.shape[1])) for slots in sets]
         work = partial(_count_together, exchanges, own, sets)
-        for counts in compute.map(work, blocks, label="Permuting for the maps"):
+        for counts in compute.blocks(work, blocks, label="Permuting for the maps"):
             for total, count in zip(totals, counts, strict=True):
                 total += count
         return cls(exchanges.slot, own, sets, [total / permutations for total in totals])

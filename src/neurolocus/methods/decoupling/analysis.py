@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from neurolocus.compute import Compute
-from neurolocus.data import Connectomes, Maps, Provenance, Regions
+from neurolocus.data import Connectomes, Maps, Provenance, Regions, Scans
 from neurolocus.data.edges import to_matrix
 from neurolocus.errors import InputError, require_choice
 from neurolocus.io.reading import Source
@@ -24,6 +24,7 @@ from neurolocus.methods.decoupling.ordering import Volumes
 from neurolocus.methods.decoupling.result import DecouplingResult
 from neurolocus.methods.decoupling.structure import Wiring, linked, read_wiring
 from neurolocus.methods.inputs import Options, begin, generators
+from neurolocus.prepare.connectivity import connectome_bytes
 from neurolocus.prepare.recipes import Regression
 from neurolocus.stats.balance import balance_warnings, check_balance
 from neurolocus.stats.pvalues import ALPHA
@@ -104,6 +105,7 @@ def sdi(
         regions=structural_regions,
         volumes=None if region_volumes is None else Volumes(region_volumes, read),
     )
+    compute = _fitted(compute, read, surrogates, save_connectomes)
 
     made = correlate(read, cleaning, save_series, compute)
     wiring, scans = linked(wiring, made.scans)
@@ -166,6 +168,15 @@ def _checked(cutoff: int | str, harmonics: str, surrogates: int, null: str) -> i
     if word != "median" and not word.removeprefix("-").isdecimal():
         raise InputError(f"--cutoff is '{cutoff}'. Give a whole number of harmonics, or median.")
     return None if word == "median" else int(word)
+
+
+def _fitted(compute: Compute, scans: Scans, surrogates: int, bands: bool) -> Compute:
+    """Settings under which the analysis fits in memory."""
+    n, regions = len(scans), len(scans.regions)
+    # Per scan: its indices, tests and tables, its signs, and perhaps two more connectomes.
+    held = n * (150 * regions + 8 * surrogates + 4 * bands * regions**2)
+    per_block = 80 * regions**2 + 40 * surrogates * regions
+    return compute.fitted(held=held + connectome_bytes(scans), per_block=per_block)
 
 
 def _setting(value: object) -> str | None:

@@ -13,6 +13,7 @@ from neurolocus.data.scans import Scale
 from neurolocus.errors import InputError
 from neurolocus.methods.connectomes import connectomes
 from neurolocus.methods.connectomes.events import events_files
+from neurolocus.methods.inputs import passed_on
 from neurolocus.prepare.missing import resolve_missing
 
 ROW = "(row)"
@@ -66,8 +67,7 @@ def correlate(scans: Scans, cleaning: dict[str, Any], keep: bool, compute: Compu
         weighting="none",
         segment=0,
         save_series="regions" if keep else None,
-        jobs=compute.jobs,
-        quiet=compute.quiet,
+        **passed_on(compute),
     )
     assert made.scans is not None
     notes = [note.replace("connectomes --", "sdi --") for note in made.scans.log.notes]

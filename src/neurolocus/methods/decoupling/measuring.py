@@ -1,6 +1,6 @@
 """The cut-off, and then each subject's indices and surrogate tests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -36,7 +36,8 @@ class Person:
 
     def harmonics(self) -> Harmonics:
         own = self.structure
-        return own if isinstance(own, Harmonics) else Harmonics.of(to_matrix(own))
+        # A copy, because it caches, and a block must leave its item as it is.
+        return replace(own) if isinstance(own, Harmonics) else Harmonics.of(to_matrix(own))
 
     @property
     def rows(self) -> list[int]:
@@ -122,7 +123,7 @@ def measure(
         for person in people
     ]
     work = partial(_measure, regions=regions, cutoff=cutoff, null=null)
-    return list(compute.map(work, items, label="Filtering"))
+    return list(compute.blocks(work, items, label="Filtering"))
 
 
 def _measure(

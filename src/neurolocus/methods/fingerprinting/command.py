@@ -7,7 +7,7 @@ from typing import Unpack, get_args
 import numpy as np
 import pandas as pd
 
-from neurolocus.data import Provenance
+from neurolocus.data import Provenance, Scans
 from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError, listing, require_at_least, require_choice
 from neurolocus.io.reading import Source
@@ -60,7 +60,7 @@ def fingerprint(
     seed
         Decides the renamings.
     **options
-        Those of ``read``, and ``jobs`` and ``quiet``.
+        Those of ``read``, and those for computing, such as ``jobs`` and ``memory``.
     """
     schemes = [schemes] if isinstance(schemes, str) else list(schemes or ())
     for scheme in schemes:
@@ -70,6 +70,7 @@ def fingerprint(
     streams = dict(zip(SCHEMES, generators(seed, len(SCHEMES)), strict=True))
     scans, extraction = Extraction.begin(data, features, options)
     scans, column = select_states(scans, target)
+    extraction = _fitted(extraction, scans, permutations)
     complete, column = select_states(extraction.complete(scans), column)
     sets = extraction.sets(complete)
     main, compute = next(iter(sets.values())), extraction.compute
@@ -78,6 +79,11 @@ def fingerprint(
     names = [scoring.draw_identities(p, layout, permutations, streams[p.scheme]) for p in plans]
     if any(n is not None for n in names) and permutations < 1 / ALPHA:
         notes.append(f"With {permutations} permutations the test cannot reach p < .05.")
+    if "training" in main.table:
+        notes.append(
+            "If these scans come from align, all of a person's runs share one transform, whose "
+            "error identifies them even where people do not differ. Give the original scans."
+        )
 
     guesses = {}
     for name, own in sets.items():
@@ -103,6 +109,16 @@ def fingerprint(
             "features": main.values.shape[1],
         },
     )
+
+
+def _fitted(extraction: Extraction, scans: Scans, permutations: int) -> Extraction:
+    """Settings under which the analysis fits in memory."""
+    n = len(scans)
+    held, per_block = Basis.memory(n, extraction.width(scans))
+    # The correlations of all pairs of scans, with two temporaries; and two schemes' renamings.
+    held += 24 * n**2 + 8 * n * permutations
+    per_block += 24 * n * scans.table["subject"].nunique()
+    return extraction.fitted(scans, held=held, per_block=per_block)
 
 
 def _plans(

@@ -72,15 +72,16 @@ def guess(plan: Plan, layout: Layout, basis: Basis, compute: Compute) -> np.ndar
     """Per trial, the subject whom the scan is taken for."""
     subject, models = layout.subjects.code, np.unique(plan.model)
     if plan.scheme == "leave-subject-task-out":
-        work = partial(leave_cells_out, basis, subject, _cells(layout))
-        (predicted,) = compute.map(work, plan.shrinkage)
+        work = partial(leave_cells_out, basis.without_values(), subject, _cells(layout))
+        (predicted,) = compute.blocks(work, plan.shrinkage)
         return predicted[plan.scan]
     folds = [(np.flatnonzero(plan.train[m]), plan.scan[plan.model == m]) for m in models]
     if plan.scheme == "correlation":
         r = basis.correlations()
         return np.concatenate([subject[own[r[np.ix_(new, own)].argmax(1)]] for own, new in folds])
     items = [(*fold, plan.shrinkage[m]) for m, fold in zip(models, folds, strict=True)]
-    return np.concatenate(list(compute.map(partial(_refit, basis, subject), items)))
+    refit = partial(_refit, basis.without_values(), subject)
+    return np.concatenate(list(compute.blocks(refit, items)))
 
 
 def _refit(

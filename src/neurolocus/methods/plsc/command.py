@@ -8,7 +8,7 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
-from neurolocus.data import Log, Maps, Provenance
+from neurolocus.data import Log, Maps, Provenance, Scans
 from neurolocus.errors import InputError, require_at_least
 from neurolocus.io.reading import Source
 from neurolocus.methods.behavior import Behavior, with_behavior
@@ -75,7 +75,7 @@ def plsc(
     seed
         Decides the permutations, the resamples and the folds.
     **options
-        Those of ``read``, and ``jobs`` and ``quiet``.
+        Those of ``read``, and those for computing, such as ``jobs`` and ``memory``.
     """
     require_at_least("components", components, 1)
     if bootstraps:
@@ -95,9 +95,12 @@ def plsc(
         "bootstraps": 0,
         "repeats": min(repeats, 1),
     }
-    for sample in samples_of(scans.table, columns, by):
+    rehearsed = samples_of(scans.table, columns, by)
+    for sample in rehearsed:
         Draws.of(sample, few, generators(seed, 1)[0])
     read_references(data, sources, scans.space, options)
+    scores = len(set(domain_of.values()))
+    extraction = _fitted(extraction, scans, rehearsed, scores, components, counts)
 
     name, main = next(iter(extraction.sets(extraction.complete(scans)).items()))
     references, reference_files = read_references(data, sources, main.space, options)
@@ -150,6 +153,24 @@ def plsc(
             "sites": any(s.design.site.any() for s in samples),
         },
     )
+
+
+def _fitted(
+    extraction: Extraction,
+    scans: Scans,
+    samples: list[Sample],
+    scores: int,
+    components: int,
+    counts: dict[str, int],
+) -> Extraction:
+    """Settings under which the analysis fits in memory."""
+    n, width = max(len(sample.people) for sample in samples), extraction.width(scans)
+    draws = counts["bootstraps"] + counts["folds"] * counts["repeats"]
+    # One task's features and kernel, and its resampled scores; every task's draws and saliences.
+    held = 24 * n * (width + n + draws * scores)
+    each = 12 * n * (counts["permutations"] + draws) + 100 * min(components, scores) * width
+    per_block = 8 * (3 * draws + 2 * n) * min(width, 1024) + 8 * draws * scores**2
+    return extraction.fitted(scans, held=held + len(samples) * each, per_block=per_block)
 
 
 def _stacked(found: dict[str, Found], table: str) -> pd.DataFrame:

@@ -21,9 +21,12 @@ from neurolocus.methods.reliability import estimates
 from neurolocus.methods.reliability.earlier import Earlier
 from neurolocus.methods.reliability.observations import Observations, observe, select_conditions
 from neurolocus.methods.reliability.result import ReliabilityResult
+from neurolocus.prepare.connectivity import connectome_bytes
 from neurolocus.stats.balance import check_balance
 from neurolocus.stats.icc import FORMS, Form
 from neurolocus.stats.repeats import select_repeats
+
+_BLOCK_BYTES = 10e6
 
 
 def icc(
@@ -64,7 +67,7 @@ def icc(
     seed
         Decides the blocks of subjects behind the intervals of the mean ICCs.
     **options
-        Those of ``read``, and ``jobs`` and ``quiet``.
+        Those of ``read``, and those for computing, such as ``jobs`` and ``memory``.
     """
     require_choice("form", form, FORMS)
     if not 0 < goal < 1:
@@ -81,6 +84,9 @@ def icc(
     regions = scans.regions
     blueprint = earlier.blueprint(regions) if earlier else Blueprint(components, size, regions)
     scans, _ = observe(scans, target, names, repeat, form)
+    # Each edge's estimates and its row of the table; each scan's mean of each component.
+    held = 60 * len(regions) ** 2 + 16 * len(scans) * len(regions)
+    compute = compute.fitted(held=held + connectome_bytes(scans), per_block=_BLOCK_BYTES)
 
     connectomes, observed = observe(connectomes_of(scans, compute), target, names, repeat, form)
     values, regions = connectomes.values, connectomes.regions

@@ -8,6 +8,7 @@ from typing import Literal, Unpack
 import numpy as np
 import pandas as pd
 
+from neurolocus.compute import Compute
 from neurolocus.data import Provenance, Regions, Scans
 from neurolocus.data.columns import find_column
 from neurolocus.errors import InputError, require_at_least, require_choice
@@ -28,6 +29,7 @@ from neurolocus.methods.replication.overlap import (
 )
 from neurolocus.methods.replication.result import ReplicationResult
 from neurolocus.methods.replication.tables import tabulate
+from neurolocus.prepare.connectivity import connectome_bytes
 from neurolocus.stats.balance import balance_warnings, check_balance
 from neurolocus.stats.design import Design, select_target
 from neurolocus.stats.repeats import select_repeats
@@ -85,7 +87,7 @@ def replicate(
     seed
         Decides the groups, the folds and the relabellings.
     **options
-        Those of ``read``, and ``jobs`` and ``quiet``.
+        Those of ``read``, and those for computing, such as ``jobs`` and ``memory``.
     """
     if groups is not None and split is not None:
         raise InputError("--groups and --split both choose the groups. Give only one.")
@@ -119,9 +121,8 @@ def replicate(
         draws=chance_draws,
         ranked=top is not None,
     )
-    _prepare(
-        scans, Design.from_table(scans.table, target, names), count, split, methods, plan, seed
-    )
+    design = Design.from_table(scans.table, target, names)
+    compute = _fitted(compute, scans, _prepare(scans, design, count, split, methods, plan, seed))
 
     connectomes = connectomes_of(scans, compute)
     regions, design = connectomes.regions, Design.from_table(connectomes.table, target, names)
@@ -170,6 +171,15 @@ def replicate(
         regions=regions,
         study={"reference": reference, "lists": len(blueprint.lists) if blueprint else 0},
     )
+
+
+def _fitted(compute: Compute, scans: Scans, groups: list[Group]) -> Compute:
+    """Settings under which the largest group fits. The searches add their own estimates."""
+    n = max(len(group.rows) for group in groups)
+    group = 2 * n * len(scans.regions) ** 2
+    # Its connectomes and a method's copy of them; per worker, a few halves and their kernel.
+    held = connectome_bytes(scans) + 2 * group
+    return compute.fitted(held=held, per_block=2 * group + 48 * n**2)
 
 
 def _compare(

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurolocus.compute import Compute
+from neurolocus.compute import Compute, Lazy
 from neurolocus.data import Connectomes, Dropped, Log, Maps, Regions, Scans
-from neurolocus.data.edges import edge_regions, region_count
+from neurolocus.data.edges import region_count
 from neurolocus.errors import InputError
 from neurolocus.methods.connsearch.components import Components
 from neurolocus.methods.connsearch.group import connsearch
@@ -19,10 +19,11 @@ from neurolocus.methods.connsearch.subject_design import lay_out
 from neurolocus.methods.connsearch.subject_inference import family_means, signed_t
 from neurolocus.methods.edges import SELECTORS, TESTS, EdgeSettings, require_design, select_edges
 from neurolocus.methods.edges.selection import Selector
-from neurolocus.methods.inputs import Options
+from neurolocus.methods.inputs import passed_on
 from neurolocus.methods.replication.groups import Group
 from neurolocus.stats.design import Design
 from neurolocus.stats.folds import draw_folds
+from neurolocus.stats.network_pairs import degrees
 from neurolocus.stats.pvalues import ALPHA
 from neurolocus.stats.relabelling import Labellings, relabel
 
@@ -106,8 +107,7 @@ class Plan:
         unused = {"path", "volumes", "mean_fd"} - {self.search["target"]}
         table = data.table.drop(columns=list(unused), errors="ignore")
         bare = replace(data, table=table, log=Log())
-        passed = vars(compute).keys() & Options.__annotations__
-        options = self.search | {name: getattr(compute, name) for name in passed} | options
+        options = self.search | passed_on(compute) | options
         return lambda rows, **more: search(bare.take(rows), **options | more)
 
     def _of_group_search(self, data: Connectomes, group: Group, compute: Compute) -> Evidence:
@@ -150,40 +150,43 @@ class Plan:
         if not len(selected):
             return Evidence(np.zeros(n), np.zeros((1, n)), np.zeros((2, n)))
         least = np.abs(whole.score[selected]).min()
-        work = functools.partial(self._in_half, method, data, group.design, least)
-        halves = list(compute.map(work, group.halves, label=label))
+        inner, on_device = Compute(jobs=1, device=compute.device), method == "ncfs"
+        work = functools.partial(_in_half, method, self.edges, least, inner)
+        parts = Lazy(functools.partial(_half, data, group.design), list(group.halves))
+        halves = list(compute.blocks(work, parts, label=label, on_device=on_device))
         # A test seldom selects anything by chance, so it takes as many edges by |t|, CPM's score.
         make = SELECTORS["cpm" if method in TESTS else method]
-        selector = make(values, group.design, self.edges, None)
+        selector = make(values, group.design, self.edges, inner)
         drawn = relabel(group.design, self.draws, np.random.default_rng(group.seed))
         rows = [
             Labellings(labels[None], weights[None], exhaustive=False)
             for labels, weights in zip(drawn.labels[1:], drawn.weights[1:], strict=True)
         ]
         by_chance = functools.partial(_best_edges, selector, len(selected))
-        null = list(compute.map(by_chance, rows, label=f"{label}, chance"))
-        return Evidence(_degrees(selected, n), np.array(null), np.array(halves))
+        null = list(compute.blocks(by_chance, rows, label=f"{label}, chance", on_device=on_device))
+        return Evidence(*(np.array(each, float) for each in (degrees(selected, n), null, halves)))
 
-    def _in_half(
-        self, method: str, data: Connectomes, whole: Design, least: float, rows: np.ndarray
-    ) -> np.ndarray:
-        design = Design.from_table(data.table.iloc[rows], whole.target, whole.classes)
-        half = select_edges(
-            "cpm" if method in TESTS else method, data.values[rows], design, self.edges
-        )
-        # Half a group has too little power for a test. Its t is smaller by the root of two.
-        selected = np.abs(half.score) * np.sqrt(2) >= least if method in TESTS else half.selected
-        return _degrees(np.flatnonzero(selected), len(data.regions))
+
+def _half(data: Connectomes, whole: Design, rows: np.ndarray) -> tuple[np.ndarray, Design]:
+    return data.values[rows], Design.from_table(data.table.iloc[rows], whole.target, whole.classes)
+
+
+def _in_half(
+    method: str,
+    settings: EdgeSettings,
+    least: float,
+    compute: Compute,
+    part: tuple[np.ndarray, Design],
+) -> np.ndarray:
+    half = select_edges("cpm" if method in TESTS else method, *part, settings, compute=compute)
+    # Half a group has too little power for a test. Its t is smaller by the root of two.
+    selected = np.abs(half.score) * np.sqrt(2) >= least if method in TESTS else half.selected
+    return degrees(selected, region_count(len(selected)) or 0)
 
 
 def _best_edges(selector: Selector, count: int, labelling: Labellings) -> np.ndarray:
     score = np.abs(selector(labelling)[0].score)
-    return _degrees(np.argpartition(score, -count)[-count:], region_count(len(score)) or 0)
-
-
-def _degrees(edges: np.ndarray, n_regions: int) -> np.ndarray:
-    ends = np.concatenate([end[edges] for end in edge_regions(n_regions)])
-    return np.bincount(ends, minlength=n_regions).astype(float)
+    return degrees(np.argpartition(score, -count)[-count:], region_count(len(score)) or 0)
 
 
 def _strength(result: Any, scores: np.ndarray) -> np.ndarray:

@@ -93,7 +93,7 @@ def cluster(
     guessed = fill_undrawn(shares, ward)
     work = functools.partial(_at_one_k, gram, activity, shown)
     items = list(zip(ks, shares, rng.spawn(len(ks)), strict=True))
-    found = compute.map(work, items, label="Components")
+    found = compute.blocks(work, items, label="Components")
     kmeans, order, components, scaled = zip(*found, strict=True)
     return Clustering(
         activity=activity,

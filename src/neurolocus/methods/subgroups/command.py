@@ -94,7 +94,7 @@ def subgroups(
     seed
         Decides the resamples, the rotations, the starts of k-means and the simulations.
     **options
-        Those of ``read``, and ``jobs`` and ``quiet``.
+        Those of ``read``, and those for computing, such as ``jobs`` and ``memory``.
     """
     ks, focus = choose_ks(k, focus)
     require_at_least("resamples", resamples, 2)

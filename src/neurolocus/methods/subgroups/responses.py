@@ -129,7 +129,8 @@ def block_responses(
     tables = []
     for end, members in ends.items():
         own = [[run for run in runs if run.subject == subject] for subject in members]
-        means = list(compute.map(functools.partial(_person, times), own, label="Block responses"))
+        work = functools.partial(_person, times)
+        means = list(compute.blocks(work, own, label="Block responses"))
         for name, time in times.items():
             curves = pd.DataFrame(np.array([person[name].T.ravel() for person in means]))
             columns = {

@@ -1,7 +1,7 @@
 """Scans as coordinates on their principal axes: a rotation, so it loses nothing."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,6 +46,16 @@ class Basis:
         spread, axes = spread[kept], axes[:, kept]
         return cls(values, axes * np.sqrt(spread) if wide else centred @ axes, spread)
 
+    @staticmethod
+    def memory(scans: int, features: int) -> tuple[float, float]:
+        """The bytes that a basis and its decomposition take, and those of one model or block."""
+        axes = min(scans, features)
+        return 8 * axes * (3 * axes + 2 * scans), 8 * scans * (4 * axes + min(features, _BLOCK))
+
+    def without_values(self) -> "Basis":
+        """All that a model needs, and small enough to send to a worker."""
+        return replace(self, values=self.values[:0])
+
     @property
     def n_features(self) -> int:
         return self.values.shape[1]
@@ -60,8 +70,11 @@ class Basis:
 
     def on_features(self, weights: np.ndarray) -> Iterator[np.ndarray]:
         """(row, axis) weights as (row, feature) weights, a block of features at a time."""
-        on_scans = (weights / self.spread) @ self.coordinates.T
-        return (on_scans @ _centred(block) for block in _blocks(self.values))
+        scaled, blocks = weights / self.spread, map(_centred, _blocks(self.values))
+        if len(self.values) > self.n_features:  # Then (row, scan) would be the largest array.
+            return (scaled @ (self.coordinates.T @ block) for block in blocks)
+        on_scans = scaled @ self.coordinates.T
+        return (on_scans @ block for block in blocks)
 
     def correlations(self) -> np.ndarray:
         """(scan, scan): Pearson's r across the features."""
