@@ -1,4 +1,4 @@
-"""ConnSearch on a GPU: the paper's test and its large study, each against its target.
+"""ConnSearch and searchlight alignment on a GPU, each against its target.
 
 python benchmarks/gpu.py                            # on a CUDA GPU
 python benchmarks/gpu.py --device torch --small     # the same code without one, to try it
@@ -10,16 +10,20 @@ import time
 from typing import NamedTuple
 
 import numpy as np
-from harness import describe_machine
+from harness import CORES, compare, describe_machine
+from joblib import Parallel, delayed, parallel_config
 
 import neurolocus
 from neurolocus.compute import Compute
 from neurolocus.errors import InputError
+from neurolocus.methods.alignment.places import searchlights
 from neurolocus.methods.preparation import connectomes_of
+from neurolocus.models.procrustes.transforms import fit_transform
 
 FOLDS = 5
 CHECKED_COMPONENTS = 4
 LEAST_AGREEMENT = 0.999
+RADIUS, LARGEST_DIFFERENCE = 20, 1e-3
 
 
 class Study(NamedTuple):
@@ -82,6 +86,42 @@ def connsearch(study, device):
     return agrees
 
 
+def alignment(device, small):
+    """The package gets a person for each core. Return whether our transform is the same."""
+    from alignment import VOLUMES, back_of, cortex, responses
+    from hyperalignment.searchlight import searchlight_procrustes
+
+    space = cortex()
+    space = back_of(space.take(space.hemi == "L"), 150 if small else 3000)
+    lights, compute = searchlights(space, RADIUS, []), Compute(device=device, quiet=True)
+    *people, target = responses(space, CORES + 1, VOLUMES // 2)
+    members = [lights[s] for s in range(len(lights))]
+    distances = [RADIUS * (1 - lights.closeness[lights.span(s)]) for s in range(len(lights))]
+
+    def theirs(people, dtype, count=None):
+        *own, common = (np.asfortranarray(series.T, dtype) for series in (*people, target))
+        align = delayed(searchlight_procrustes)
+        some = members[:count], distances[:count]
+        with parallel_config("loky", inner_max_num_threads=1):
+            return timed(Parallel(CORES), (align(x, common, *some, RADIUS) for x in own))
+
+    transform, start_up = timed(fit_transform, people[0], target, lights, compute)
+    _, ours = timed(lambda: [fit_transform(own, target, lights, compute) for own in people])
+    theirs(people, "float32", 1)  # Starts the workers.
+    _, single = theirs(people, "float32")
+    (expected, *_), double = theirs(people, "float64")
+    what = f"Aligning {CORES} people in {len(lights):,} searchlights of {lights.sizes.mean():.0f}"
+    peer = f"hyperalignment on {CORES} cores, in its quicker precision,"
+    compare(what, ours, peer, min(single, double), target=None if small else 20)
+    difference = np.abs(transform.toarray().T - expected).max()
+    agrees = difference < LARGEST_DIFFERENCE
+    print(
+        f"  after a first person in {start_up:.3g} s; the transforms differ by {difference:.1e} "
+        f"at most (target {LARGEST_DIFFERENCE}: {verdict(agrees)})"
+    )
+    return agrees
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--device", choices=["cuda", "torch"], default="cuda")
@@ -98,6 +138,7 @@ def main():
     print(f"PyTorch {torch.__version__} on {where}; the targets are for an H100")
     studies = SMALL_STUDIES if arguments.small else STUDIES
     right = [connsearch(study, arguments.device) for study in studies]
+    right.append(alignment(arguments.device, arguments.small))
     sys.exit(0 if all(right) else "The device's answers differ from the CPU's.")
 
 
