@@ -232,3 +232,9 @@ def test_refusals(options, message):
     sparse = np.where(np.arange(60) < 10, y[:, 3], np.nan)
     with pytest.raises(InputError, match=message):
         plsc(scans_of(x, y, sparse=sparse, same=1.0, tenth=np.arange(60) % 10), **options)
+
+
+def test_a_rounded_multiple_of_a_score_adds_no_component():
+    x, y = linked(np.random.default_rng(0))
+    y[:, 3] = np.round(6 * y[:, 0], 3)
+    assert plsc(scans_of(x, y)).summary["component"].tolist() == [1, 2, 3]
