@@ -7,6 +7,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import neurolocus
 from neurolocus.errors import InputError
+from neurolocus.simulation.atlas import make_atlas
+from neurolocus.simulation.responses import simulate_responses
 
 
 def fingerprint(data, **options):
@@ -116,3 +118,10 @@ def test_refusals(options, message):
     scans = study(np.random.default_rng(6), features=20)
     with pytest.raises(InputError, match=message):
         fingerprint(replace(scans, table=scans.table.assign(group=np.arange(72) // 36)), **options)
+
+
+def test_the_output_of_align_is_said_to_identify_people_by_itself():
+    scans = simulate_responses(subjects=4, volumes=60, space=make_atlas(12, 2)).scans
+    assert "share one transform" not in " ".join(fingerprint(scans).provenance.notes)
+    scans = neurolocus.align(scans, parcels="whole", **QUIET).scans
+    assert "share one transform" in " ".join(fingerprint(scans).provenance.notes)
