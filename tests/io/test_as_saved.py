@@ -34,7 +34,7 @@ def test_series_and_matrices_in_workbooks(tmp_path):
     SERIES.to_excel(tmp_path / "sub-1_timeseries.xlsx", index=False)
     SERIES.corr().to_excel(tmp_path / "sub-1_relmat.xlsx")
     assert_allclose(read(tmp_path, holds="series")[0], SERIES, rtol=1e-6)
-    matrices = read(tmp_path, holds="connectomes")
+    matrices = read(tmp_path / "sub-1_relmat.xlsx")
     assert matrices.regions.names == list("abcd")
     assert_allclose(matrices.matrix(0) + np.eye(4), SERIES.corr(), rtol=1e-6)
 

@@ -9,7 +9,7 @@ from neurolocus.io.formats import format_of
 from neurolocus.io.limits import require_file
 from neurolocus.io.sidecars import describe_sidecar
 from neurolocus.io.tables import read_table
-from neurolocus.io.tables.cells import WORKBOOKS, is_number
+from neurolocus.io.tables.cells import is_number
 
 _FEW_COLUMNS = 8
 _MESHES = (".pial", ".white", ".inflated", ".sphere", ".midthickness")
@@ -25,7 +25,7 @@ def describe_file(path: Path, variable: str | None = None) -> str:
         return describe_image(path)
     if sidecar := describe_sidecar(path):
         return sidecar
-    if path.suffix.lower() in WORKBOOKS or is_listing(path):
+    if is_listing(path):
         table = read_table(path)
         return f"A table of {len(table)} rows, with the columns {listing(table.columns, 12)}."
     stored = open_array(path, variable)
@@ -35,7 +35,7 @@ def describe_file(path: Path, variable: str | None = None) -> str:
 
 def is_listing(path: Path) -> bool:
     """Whether a text file lists regions, people or the like, and holds no series or matrix."""
-    if format_of(path) not in ("tsv", "csv", "txt", "xlsx"):
+    if format_of(path) not in ("tsv", "csv", "txt", "xlsx", "xlsm"):
         return False
     try:
         table = read_table(path)

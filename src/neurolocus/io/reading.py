@@ -11,6 +11,7 @@ import pandas as pd
 
 from neurolocus.data import Maps, Regions, Result, Scans, TimeSeries
 from neurolocus.data.scans import KEYS
+from neurolocus.data.spaces import DenseSpace
 from neurolocus.errors import InputError
 from neurolocus.io import atlases
 from neurolocus.io.arrays.stored import Stored
@@ -125,14 +126,15 @@ def _read(source: Source, request: Request) -> Scans:
 def _narrowed(scans: Scans, request: Request) -> Scans:
     table, rows = request.completed(scans.table)
     scans = replace(scans, table=table).take(rows)
-    if isinstance(scans.space, Regions) or not isinstance(scans, TimeSeries | Maps):
+    space = scans.space
+    if not (isinstance(space, DenseSpace) and isinstance(scans, TimeSeries | Maps)):
         return scans if request.regions is None else with_regions(scans, request.regions)
     if request.regions is None and not set(_FOR_IMAGES) & set(given(request.options)):
         return scans
     from neurolocus.io.images.narrowing import narrow_dense
 
     request.read_images = True
-    return narrow_dense(scans, scans.space, request.regions, request.options)
+    return narrow_dense(scans, space, request.regions, request.options)
 
 
 def _from_folder(folder: Path, request: Request) -> Scans:

@@ -14,7 +14,7 @@ import pandas as pd
 from neurolocus.errors import InputError, listing
 from neurolocus.io.arrays.layout import NOT_FINITE, Layout, cells_of, find_layout
 from neurolocus.io.arrays.stored import Names, Stored, first_count
-from neurolocus.io.tables.cells import SPACES, WORKBOOKS, decode, is_number, read_cells
+from neurolocus.io.tables.cells import SPACES, is_number, read_text
 
 _END = 2.0**1000
 _GAPS = ["", *(gap for low in NOT_FINITE if "inf" not in low for gap in (low, low.upper())), "NaN"]
@@ -22,9 +22,7 @@ _SURELY_DECIMAL = re.compile(r",(?!\d{3}(?![\deE]))|(?<!\d)0,|\d{4},")
 
 
 def _lines(path: Path) -> list[str]:
-    if path.suffix.lower() in WORKBOOKS:
-        return ["\t".join(row) for row in read_cells(path)[0]]
-    text = decode(path.read_bytes(), path)
+    text = read_text(path)
     return text.splitlines() if "\r" in text else text.split("\n")
 
 

@@ -35,6 +35,13 @@ def decode(raw: bytes, path: Path) -> str:
     return str(text)
 
 
+def read_text(path: Path) -> str:
+    """A file's text, or a workbook's cells with tabs between them."""
+    if path.suffix.lower() in WORKBOOKS:
+        return "\n".join("\t".join(row) for row in _sheet(path))
+    return decode(path.read_bytes(), path)
+
+
 def split(lines: Iterable[str], delimiter: str) -> list[list[str]]:
     """The cells of each line, without quotes and without spaces round them."""
     if delimiter == SPACES:

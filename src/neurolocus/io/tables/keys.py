@@ -10,7 +10,7 @@ from neurolocus.data.columns import as_text, canonical
 from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError, listing
 from neurolocus.io.limits import require_file
-from neurolocus.io.tables.cells import OTHER_SHEETS, WORKBOOKS, decode
+from neurolocus.io.tables.cells import OTHER_SHEETS, WORKBOOKS, read_text
 from neurolocus.io.tables.numbers import MISSING, numeric_columns
 from neurolocus.io.tables.table import read_table
 
@@ -49,10 +49,10 @@ def _spellings(column: str) -> list[str]:
 
 def has_keys(path: Path, id_column: str | None) -> bool:
     """Whether a file is a table with a column of subjects or paths, and not a plain array."""
-    if path.suffix.lower() not in (".tsv", ".csv", ".txt", ".tab", ".dat", ""):
-        return path.suffix.lower() in (*WORKBOOKS, *OTHER_SHEETS)
+    if path.suffix.lower() not in (".tsv", ".csv", ".txt", ".tab", ".dat", "", *WORKBOOKS):
+        return path.suffix.lower() in OTHER_SHEETS
     require_file(path, text=True)
-    lines = decode(path.read_bytes(), path).lstrip()[:_HEAD].splitlines()[:30]
+    lines = read_text(path).lstrip()[:_HEAD].splitlines()[:30]
     cells = {canonical(cell.strip('" ')) for line in lines for cell in re.split(r"[\t;,|]", line)}
     cells |= {
         canonical(word)
