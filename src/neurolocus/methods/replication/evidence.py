@@ -164,7 +164,8 @@ class Plan:
         ]
         by_chance = functools.partial(_best_edges, selector, len(selected))
         null = list(compute.blocks(by_chance, rows, label=f"{label}, chance", on_device=on_device))
-        return Evidence(*(np.array(each, float) for each in (degrees(selected, n), null, halves)))
+        observed = degrees(selected, n).astype(float)
+        return Evidence(observed, np.array(null, float), np.array(halves, float))
 
 
 def _half(data: Connectomes, whole: Design, rows: np.ndarray) -> tuple[np.ndarray, Design]:
