@@ -1,6 +1,8 @@
 """Where arrays live: in NumPy, or in PyTorch, which is optional and reaches the GPU."""
 
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any, Literal, get_args
 
@@ -54,6 +56,20 @@ def to_device(array: np.ndarray, device: Device) -> Array:
 
 def to_numpy(array: Array) -> np.ndarray:
     return array if isinstance(array, np.ndarray) else array.cpu().numpy()
+
+
+@contextmanager
+def full_precision(device: Device) -> Iterator[None]:
+    """Products in true float32: TF32's rounding is larger than the errors that solvers watch."""
+    torch = None if device == "cpu" else importlib.import_module("torch")
+    if torch is None or torch.backends.cuda.matmul.fp32_precision != "tf32":
+        yield
+        return
+    torch.set_float32_matmul_precision("highest")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision("high")
 
 
 def free_gpu_bytes() -> int:

@@ -4,6 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+ALIGNED = (
+    "All of a person's aligned runs share one transform, whose error sets them apart even where "
+    "people do not differ. For individual differences, give idm the original scans."
+)
+"""The note that aligned scans carry into every later analysis."""
+
 
 @dataclass(frozen=True)
 class Dropped:

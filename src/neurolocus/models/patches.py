@@ -1,13 +1,11 @@
 """Searchlights cut into compact patches, so that a block of work needs little of the data."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from neurolocus.compute.device import Device
 from neurolocus.models.searchlights import Searchlights, Tile
 
 _ENOUGH_BLOCKS = 16
@@ -93,12 +91,3 @@ def joined(tiles: Sequence[Tile]) -> Tile:
     """One tile for several: a GPU wants a few large products, where a core wants small ones."""
     lights, locations = map(np.concatenate, zip(*tiles, strict=True))
     return Tile(lights, np.unique(locations))
-
-
-def full_precision(device: Device) -> AbstractContextManager[None]:
-    """Products in true float32, even if the caller has allowed TF32."""
-    if device == "cpu":
-        return nullcontext()
-    from neurolocus.models.svm.tensors.solver import _full_precision
-
-    return _full_precision()

@@ -9,6 +9,7 @@ import pandas as pd
 
 from neurolocus.compute import Compute
 from neurolocus.data import Provenance, TimeSeries
+from neurolocus.data.log import ALIGNED
 from neurolocus.methods.alignment.evaluation import evaluate, untestable
 from neurolocus.methods.alignment.model import Alignment
 from neurolocus.methods.alignment.result import AlignResult
@@ -33,6 +34,7 @@ def assemble(
     compute: Compute,
 ) -> AlignResult:
     """``training`` marks the scans that the transforms were fitted on."""
+    study = replace(study, scans=study.scans.noting(ALIGNED))
     segment, chance = settings["segment"], None
     why_not = "it was run backwards" if settings["back"] else untestable(study, test, segment)
     scores: dict[str, Any] = dict.fromkeys(["summary", "subjects", "maps"])

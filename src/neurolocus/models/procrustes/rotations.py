@@ -7,8 +7,8 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from neurolocus.compute import Compute
-from neurolocus.compute.device import Array, Device, to_device, to_numpy
-from neurolocus.models.patches import Members, full_precision, joined
+from neurolocus.compute.device import Array, Device, full_precision, to_device, to_numpy
+from neurolocus.models.patches import Members, joined
 from neurolocus.models.procrustes.blocks import accumulate, gather, scatter
 from neurolocus.models.procrustes.polar import exact_polar, polar
 from neurolocus.models.searchlights import Tile

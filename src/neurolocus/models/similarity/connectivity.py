@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from neurolocus.compute import Compute
-from neurolocus.compute.device import Device, to_device
-from neurolocus.models.patches import Members, full_precision
+from neurolocus.compute.device import Device, full_precision, to_device
+from neurolocus.models.patches import Members
 from neurolocus.models.searchlights import Searchlights
 from neurolocus.models.similarity.local import FEWEST, batch_values, correlations
 

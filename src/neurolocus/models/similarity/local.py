@@ -7,8 +7,8 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from neurolocus.compute import Compute, Lazy
-from neurolocus.compute.device import Array, Device, to_device, to_numpy
-from neurolocus.models.patches import Members, blocks_for, full_precision, joined, patches
+from neurolocus.compute.device import Array, Device, full_precision, to_device, to_numpy
+from neurolocus.models.patches import Members, blocks_for, joined, patches
 from neurolocus.models.searchlights import Searchlights, Tile
 
 FEWEST = {"all": 1, "coarse": 1, "fine": 2, "geometry": 3}

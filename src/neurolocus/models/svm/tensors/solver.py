@@ -1,15 +1,14 @@
 """Run ADMM on the device, then the exact method on the host for the rows that it leaves open."""
 
 import functools
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from neurolocus.compute import Compute, Lazy
-from neurolocus.compute.device import to_numpy
+from neurolocus.compute.device import full_precision, to_numpy
 from neurolocus.models.svm.problems import Problems
 from neurolocus.models.svm.solver import centred, exact_decisions
 from neurolocus.models.svm.tensors.batch import Batch, Fold, assemble
@@ -48,7 +47,7 @@ def decide_together(
     compute = Compute(jobs=cores, device="cuda" if rows.is_cuda else "torch")
     size = compute.block_size(_BYTES_PER_DUAL * n_train, _MOST_DUALS[rows.device.type] // n_train)
     kernels = FUSED if rows.is_cuda and len(rows) * n_train >= _WORTH_FUSING else PLAIN
-    with _full_precision():
+    with full_precision("torch"):
         for first in range(0, len(rows), size):
             if left := list(iterate(batch, rows[first : first + size], kernels, decisions)):
                 open_rows, shares = map(torch.cat, zip(*left, strict=True))
@@ -86,16 +85,3 @@ def _finish(
     for part, exact in zip(parts, answers, strict=True):
         decisions[part, : exact.shape[1]] = exact
     return decisions
-
-
-@contextmanager
-def _full_precision() -> Iterator[None]:
-    """Keep TF32 off: its rounding is larger than the errors that the stopping rule watches."""
-    was_on = torch.backends.cuda.matmul.fp32_precision == "tf32"
-    if was_on:
-        torch.set_float32_matmul_precision("highest")
-    try:
-        yield
-    finally:
-        if was_on:
-            torch.set_float32_matmul_precision("high")
