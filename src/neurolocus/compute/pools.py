@@ -49,7 +49,7 @@ def threads(work: Work, workers: int) -> Iterator[Pool]:
     openmp = ThreadpoolController().select(user_api="openmp")
     executor = ThreadPoolExecutor(workers, initializer=functools.partial(openmp.limit, limits=1))
     try:
-        yield Pool(functools.partial(executor.submit, work), lambda: _AHEAD * workers)
+        yield Pool(lambda item: executor.submit(work, item), lambda: _AHEAD * workers)
     finally:
         executor.shutdown(cancel_futures=True)
 
