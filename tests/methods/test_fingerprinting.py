@@ -120,8 +120,9 @@ def test_refusals(options, message):
         fingerprint(replace(scans, table=scans.table.assign(group=np.arange(72) // 36)), **options)
 
 
-def test_the_output_of_align_is_said_to_identify_people_by_itself():
+def test_the_output_of_align_is_refused_because_it_identifies_people_by_itself():
     scans = simulate_responses(subjects=4, volumes=60, space=make_atlas(12, 2)).scans
-    assert "share one transform" not in " ".join(fingerprint(scans).provenance.notes)
+    assert len(fingerprint(scans).summary)
     scans = neurolocus.align(scans, parcels="whole", **QUIET).scans
-    assert "share one transform" in " ".join(fingerprint(scans).provenance.notes)
+    with pytest.raises(neurolocus.InputError, match="share one transform"):
+        fingerprint(scans)

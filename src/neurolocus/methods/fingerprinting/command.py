@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurolocus.data import Provenance, Scans
+from neurolocus.data.log import ALIGNED
 from neurolocus.data.scans import KEYS
 from neurolocus.errors import InputError, listing, require_at_least, require_choice
 from neurolocus.io.reading import Source
@@ -75,15 +76,15 @@ def fingerprint(
     sets = extraction.sets(complete)
     main, compute = next(iter(sets.values())), extraction.compute
     layout = Layout.of(main.table, column)
+    if ALIGNED in main.log.notes:
+        raise InputError(
+            "These scans come from align. All of a person's runs share one transform, whose error "
+            "would identify them even if people did not differ. Give the original scans."
+        )
     plans, notes = _plans(layout, schemes, main.values.shape[1], shrinkage)
     names = [scoring.draw_identities(p, layout, permutations, streams[p.scheme]) for p in plans]
     if any(n is not None for n in names) and permutations < 1 / ALPHA:
         notes.append(f"With {permutations} permutations the test cannot reach p < .05.")
-    if "training" in main.table:
-        notes.append(
-            "If these scans come from align, all of a person's runs share one transform, whose "
-            "error identifies them even where people do not differ. Give the original scans."
-        )
 
     guesses = {}
     for name, own in sets.items():
