@@ -1,0 +1,30 @@
+"""Results that earlier versions wrote must open whole, and report."""
+
+import json
+import shutil
+
+import pytest
+from stored_results import STORED
+
+import neurolocus
+from neurolocus.api.commands import COMMANDS
+
+FOLDERS = sorted(STORED.glob("*/*"))
+
+
+def test_every_kind_of_result_is_stored():
+    assert {folder.name for folder in FOLDERS} == COMMANDS.keys() - {"demo", "report"}
+
+
+@pytest.mark.parametrize("stored", FOLDERS, ids=lambda path: str(path.relative_to(STORED)))
+def test_a_stored_result_opens_and_reports(stored, tmp_path, open_report):
+    folder = shutil.copytree(stored, tmp_path / "result")
+    record, result = json.loads((folder / "result.json").read_text()), neurolocus.load(folder)
+    assert record["contents"].keys() <= result.contents().keys()
+    assert result.finding == record["finding"]
+
+    neurolocus.report(folder)
+    page = open_report(folder)
+    assert page.inner_text(".finding") == result.finding
+    page.set_viewport_size({"width": 400, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
