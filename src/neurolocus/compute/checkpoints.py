@@ -31,7 +31,7 @@ class _Digester(cloudpickle.Pickler):
 
     def persistent_id(self, value: Any) -> str | None:
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-            digest = hashlib.sha256(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
+            digest = hashlib.sha256(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
             return f"{value.dtype}{value.shape}{digest.hexdigest()}"
         if isinstance(value, Path) or (isinstance(value, str) and _is_file(value)):
             return self._file_state(Path(value).absolute())

@@ -51,7 +51,7 @@ def to_device(array: np.ndarray, device: Device) -> Array:
     import torch
 
     # PyTorch takes neither negative strides nor read-only memory.
-    return torch.as_tensor(np.require(array, requirements="CW"), device=torch_device(device))
+    return torch.as_tensor(np.require(array, requirements=["C", "W"]), device=torch_device(device))
 
 
 def to_numpy(array: Array) -> np.ndarray:

@@ -132,6 +132,7 @@ class Compute:
         worker gets ``work``, so data that only some blocks need belong in their items, and
         neither should hold this ``Compute``. Blocks ``on_device`` take turns on a GPU.
         """
+        pool: AbstractContextManager[pools.Pool]
         if self.scheduler is not None:
             pool = pools.cluster(work, self.scheduler)
         elif on_device and self.device == "cuda":

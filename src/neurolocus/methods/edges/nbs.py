@@ -36,7 +36,7 @@ def nbs(
     n_regions = region_count(values.shape[1]) or 0
     batches = np.array_split(contrasts, -(-len(contrasts) // _LABELLINGS_AT_ONCE))
     work = functools.partial(_largest, measures, threshold, n_regions)
-    maxima = np.concatenate(list((compute.map if compute else map)(work, batches)))
+    maxima = np.concatenate(list((compute.blocks if compute else map)(work, batches)))
 
     r = contrasts[0] @ measures
     beyond, roots = edge_components(r, threshold, n_regions)

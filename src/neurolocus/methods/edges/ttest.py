@@ -24,7 +24,7 @@ def ttest(
     test = RelabelledT(design)
     work = functools.partial(_test_block, test, test.contrasts(labellings.labels))
     blocks = edge_blocks(values, len(labellings.labels))
-    answers = (compute.map if compute else map)(work, blocks)
+    answers = (compute.blocks if compute else map)(work, blocks)
     observed, of_block, maxima = zip(*answers, strict=True)
     r, p = np.concatenate(observed), np.concatenate(of_block)
     columns = {"p": p, "p_fdr": fdr(p), "p_fwe": familywise_p(np.abs(r), np.max(maxima, axis=0))}
