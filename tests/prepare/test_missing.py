@@ -71,6 +71,8 @@ def test_a_blank_row_in_a_given_matrix_is_a_missing_region(series, filler):
     matrices = to_matrix(np.array([pearson_z(scan) for scan in series]))
     matrices[1, 6] = matrices[1, :, 6] = filler
     given = connectomes(scans_table(["ab"] * 3), to_edges(matrices))
+    as_connectomes(given, Compute())
+    np.testing.assert_array_equal(given.values, to_edges(matrices).astype(np.float32))
     assert as_connectomes(given, Compute()).regions.numbers.tolist() == [
         *range(1, 7),
         *range(8, 21),

@@ -132,9 +132,17 @@ class Connectomes(Scans):
         """One scan as region x region, with a zero diagonal."""
         return to_matrix(self.values[scan])
 
-    def take_regions(self, positions: np.ndarray) -> Self:
-        """The connectomes among the regions at these positions, in this order."""
-        values = self.values.take(edges_among(positions), axis=1)
+    def take_regions(self, positions: np.ndarray, *, consume: bool = False) -> Self:
+        """The connectomes among the regions at these positions, in this order.
+
+        ``consume`` writes them over these ones, which spares a second copy of a large study.
+        """
+        edges = edges_among(positions)
+        size = len(self) * len(edges)
+        memory = self.values.reshape(-1)[:size] if consume else np.empty(size, self.values.dtype)
+        values = memory.reshape(len(self), len(edges))
+        for scan, row in enumerate(self.values):
+            values[scan] = row[edges]
         return replace(self, space=self.regions.take(positions), values=values)
 
     def _rows(self, rows: np.ndarray) -> dict[str, Any]:

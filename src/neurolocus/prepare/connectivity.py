@@ -52,7 +52,7 @@ class _Scan:
 def as_connectomes(scans: Scans, compute: Compute) -> Connectomes:
     """Connectomes with a finite value on every edge, computed first if ``scans`` are series."""
     if isinstance(scans, TimeSeries):
-        scans = _correlate(scans, compute)
+        return resolve_missing(_correlate(scans, compute), consume=True)
     if not isinstance(scans, Connectomes):
         raise InputError(
             "This analysis needs time series or connectomes, but the input holds one map per scan."

@@ -44,8 +44,11 @@ def _faults(connectomes: Connectomes, edges: np.ndarray) -> dict[int, str]:
     return faults
 
 
-def resolve_missing(connectomes: Connectomes) -> Connectomes:
-    """Drop regions or scans, as ``connectomes.missing`` says, until every edge is finite."""
+def resolve_missing(connectomes: Connectomes, *, consume: bool = False) -> Connectomes:
+    """Drop regions or scans, as ``connectomes.missing`` says, until every edge is finite.
+
+    ``consume`` allows overwriting the values, if nobody else holds them.
+    """
     regions, faults = connectomes.regions, find_faults(connectomes)
     empty = np.array([len(found) == len(regions) for found in faults])
     if empty.all():
@@ -79,10 +82,12 @@ def resolve_missing(connectomes: Connectomes) -> Connectomes:
         ]
         connectomes = connectomes.drop(flawed, reasons)
         faults = [found for found, gone in zip(faults, flawed, strict=True) if not gone]
-    return _drop_regions(connectomes, faults)
+    return _drop_regions(connectomes, faults, consume)
 
 
-def _drop_regions(connectomes: Connectomes, faults: list[dict[int, str]]) -> Connectomes:
+def _drop_regions(
+    connectomes: Connectomes, faults: list[dict[int, str]], consume: bool
+) -> Connectomes:
     regions = connectomes.regions
     scans: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name, found in zip(connectomes.names, faults, strict=True):
@@ -103,4 +108,5 @@ def _drop_regions(connectomes: Connectomes, faults: list[dict[int, str]]) -> Con
         )
         for position in sorted(scans)
     ]
-    return replace(connectomes.take_regions(kept), log=connectomes.log.plus(dropped=dropped))
+    log = connectomes.log.plus(dropped=dropped)
+    return replace(connectomes.take_regions(kept, consume=consume), log=log)
