@@ -5,6 +5,7 @@ Run: python benchmarks/decoding.py
 
 import time
 
+import joblib
 import numpy as np
 import pandas as pd
 from harness import CORES, compare, describe_machine, in_fresh_process, seconds
@@ -38,8 +39,15 @@ def refit(scans, target, folds):
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
     x, y = scans.values.astype(float), scans.table[target].to_numpy(str)
-    start = time.perf_counter()
-    found = [LinearDiscriminantAnalysis().fit(x[~f], y[~f]).predict(x[f]) for f in folds]
+
+    def predict(fold):
+        return LinearDiscriminantAnalysis().fit(x[~fold], y[~fold]).predict(x[fold])
+
+    # A fold on each core is quicker than all cores on each fold.
+    with joblib.Parallel(CORES) as parallel:
+        parallel(map(joblib.delayed(predict), folds[: 2 * CORES]))
+        start = time.perf_counter()
+        found = parallel(map(joblib.delayed(predict), folds))
     return np.concatenate(found), (time.perf_counter() - start) / len(folds)
 
 

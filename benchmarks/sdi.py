@@ -3,7 +3,7 @@
 100 people x 8 states x 2 runs, 379 regions, with the scan lengths of the HCP. Both read the same
 files, z-score, find the median cut-off, and compute the index of the data and of 19 surrogates
 (Preti and Van De Ville's number). Ours also hashes the files, and runs the ANOVA and the group
-test. nigsp holds all series in memory, so it is timed on one person with 19 surrogates, and
+test. nigsp holds all series in memory, so it is timed on a person a core with 19 surrogates, and
 extrapolated to everyone and to our default of 999.
 
     python benchmarks/sdi.py [people]
@@ -16,6 +16,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import joblib
 import numpy as np
 from harness import CORES, compare, describe_machine, in_fresh_process, seconds
 
@@ -54,6 +55,7 @@ def with_nigsp(folder):
     """The seconds for one person: for the index, and for each surrogate."""
     from nigsp.operations import laplacian, metrics, surrogates, timeseries
 
+    logging.disable(logging.WARNING)
     start = time.perf_counter()
     weights = np.load(folder.parent / "structure.npy")
     vectors = laplacian.decomposition(laplacian.symmetric_normalised_laplacian(weights))[1]
@@ -71,12 +73,13 @@ def with_nigsp(folder):
 
 def main(people):
     describe_machine()
-    logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary) / "scans"
         folder.mkdir()
         write_study(folder, people)
-        index, each = with_nigsp(folder)
+        # A person on each core is quicker than all cores on each person.
+        calls = [joblib.delayed(with_nigsp)(folder)] * CORES
+        index, each = np.mean(joblib.Parallel(CORES)(calls), axis=0) / CORES
         for count in (SURROGATES, 999):
             elapsed, peak = in_fresh_process(ours, folder, count)
             what = f"{people * 16} scans, {count} surrogates"

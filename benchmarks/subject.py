@@ -40,8 +40,8 @@ def papers_size(folder):
     ours = neurolocus.connsearch_subject(scans, **QUIET).components["t"]
     print(f"200 scans x 264 regions; t differs by at most {abs(ours - peer(matrices)).max():.0e}")
     compare(
-        "connsearch-subject, with and without the group effect",
-        seconds(neurolocus.connsearch_subject, scans, **QUIET, repeat=3),
+        "connsearch-subject on one core, with and without the group effect",
+        seconds(neurolocus.connsearch_subject, scans, **QUIET, jobs=1, repeat=3),
         "connsearch (with it only)",
         seconds(peer, matrices, repeat=3),
     )

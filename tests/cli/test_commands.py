@@ -103,6 +103,15 @@ def test_the_demo_finds_what_it_planted_and_says_that_it_is_simulated(cli, tmp_p
     assert "data are simulated" in (tmp_path / "neurolocus-demo-2/report.html").read_text("utf-8")
 
 
+@pytest.mark.parametrize("method", sorted(set(ANALYSES) - {"inspect", "connectomes", "connsearch"}))
+def test_every_method_has_a_demo(method):
+    if method == "salience":
+        pytest.importorskip("torch")
+    result = neurolocus.demo(method, jobs=1, quiet=True)
+    assert result.kind == method
+    assert any("data are simulated" in note for note in result.provenance.notes)
+
+
 @pytest.mark.parametrize("command", ANALYSES)
 def test_a_command_has_the_options_and_defaults_of_its_function(command):
     def options(function):
