@@ -109,6 +109,7 @@ def test_all_edges_of_one_region(data):
         "area C, area A, area B\n5, 12\n",
         "core\tmembers\n3\t3 1 2\n5\t5 12\n",
         "Members\n3 1 2\n5 12\n",
+        "3.0 1.0 2.0\n5.000e+00 1.200e+01\n",
     ],
 )
 def test_the_users_own_list_as_people_save_it(data, tmp_path, text):
@@ -116,6 +117,12 @@ def test_the_users_own_list_as_people_save_it(data, tmp_path, text):
     result = search(data, components=tmp_path / "mine.txt")
     assert members(result) == [[3, 1, 2], [5, 12]]
     assert str(tmp_path / "mine.txt") in result.provenance.inputs
+
+
+def test_a_spreadsheets_error_in_a_list_is_not_taken_for_a_comment(data, tmp_path):
+    (tmp_path / "mine.csv").write_text("#REF!,1,2\n5,12,7\n")
+    with pytest.raises(InputError, match="Component 1 lists '#REF!'"):
+        search(data, components=tmp_path / "mine.csv")
 
 
 def test_region_numbers_survive_the_dropping_of_a_region(data):

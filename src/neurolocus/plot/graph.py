@@ -79,7 +79,7 @@ def _draw_chord(axes: Axes, nodes: Nodes, graph: Graph, lines: dict[str, Any]) -
         for start, end in zip(points[graph.a], points[graph.b], strict=True)
     ]
     axes.add_collection(PathCollection(curves, facecolors="none", **lines))
-    _draw_nodes(axes, nodes, graph, members, points[members], min(36, 1500 / len(members)))
+    _draw_nodes(axes, nodes, graph, members, points[members], max(9, min(36, 1500 / len(members))))
     for member, angle in zip(members, angles, strict=True):
         if len(members) <= _MOST_NAMES or member == graph.core:
             left = np.cos(angle) < 0
@@ -102,7 +102,8 @@ def _draw_chord(axes: Axes, nodes: Nodes, graph: Graph, lines: dict[str, Any]) -
 def _draw_nodes(
     axes: Axes, nodes: Nodes, graph: Graph, members: np.ndarray, points: np.ndarray, area: float
 ) -> None:
-    placed = np.isfinite(points).all(axis=1)
+    placed = np.flatnonzero(np.isfinite(points).all(axis=1))
+    placed = placed[np.argsort(members[placed] == graph.core, kind="stable")]  # The core on top.
     members, points = members[placed], points[placed]
     core = members == graph.core
     axes.scatter(
@@ -110,7 +111,7 @@ def _draw_nodes(
         s=np.where(core, max(1.6 * area, 24), area),
         c=nodes.colours[members],
         edgecolors=np.where(core, INK, "white"),
-        linewidths=np.where(core, 1.0, 0.3),
+        linewidths=np.where(core, 1.0, 0.3 * (len(members) <= _MOST_NAMES)),
         zorder=3,
     )
 

@@ -30,6 +30,7 @@ def write_report(result: Result, folder: Path, *, cores: Sequence[int] | None = 
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     html = environment.get_template("page.html").render(
         page=page,
         result=result,

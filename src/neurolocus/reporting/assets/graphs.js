@@ -48,7 +48,7 @@ widgets.graphs = (element, scene) => {
       const r = size * (core ? 7 : Math.min(5.5, 36 / Math.sqrt(members.length)));
       const dot = add(parent, "circle", {
         cx, cy, r, fill: scene.colours[member],
-        stroke: core ? "#1c2430" : "#fff", "stroke-width": size * (core ? 2 : 0.5),
+        stroke: core ? "#1c2430" : "#fff", "stroke-width": size * (core ? 2 : members.length > scene.mostNames ? 0 : 0.5),
       });
       add(dot, "title", {}, scene.labels[member]);
     }
