@@ -12,7 +12,7 @@ widgets.cloud = (element, data) => {
     return select;
   };
   const task = menu("Task", data.tasks.map(({ name }) => name));
-  const space = menu("Space", Object.keys(data.tasks[0].spaces).reverse());
+  const space = menu("Space", Object.keys(data.tasks[0].spaces));
   const colour = menu("Colour", Object.keys(data.tasks[0].colours));
   const pointed = controls.appendChild(document.createElement("output"));
 
