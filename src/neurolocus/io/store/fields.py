@@ -10,15 +10,14 @@ import numpy as np
 import pandas as pd
 
 from neurolocus.data import Connectomes, Log, Maps, Regions, Scans, TimeSeries
-from neurolocus.data.scans import KEYS
 from neurolocus.data.spaces import DenseSpace
 from neurolocus.io.images.writing import write_image, written_series
 from neurolocus.io.store.spaces import read_space, write_space
 from neurolocus.io.store.tsv import read_table, write_table
+from neurolocus.io.tables.keys import PREFIXES
 
 _ARRAYS = "arrays.h5"
 _MAPS = "maps"
-_ENTITIES = dict(zip(KEYS, ("sub", "ses", "task", "run"), strict=True))
 
 Entry = dict[str, Any]
 
@@ -108,7 +107,7 @@ def _stem(row: dict[str, Any]) -> str:
         return re.sub(r"[^A-Za-z0-9_+-]+", "-", str(row["name"])).strip("-")[:150]
     return "_".join(
         f"{entity}-{re.sub(r'[^A-Za-z0-9]', '', str(row[key]))}"
-        for key, entity in (_ENTITIES | {"map": "desc"}).items()
+        for key, entity in (PREFIXES | {"map": "desc"}).items()
         if pd.notna(row.get(key))
     )
 
